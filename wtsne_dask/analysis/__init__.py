@@ -1,0 +1,1 @@
+"""What the client does with distances: maps, clusters, scores, uncertainty, explanations."""

@@ -1,0 +1,1 @@
+"""The `wtsne` command: arguments, messages and cluster start-up. It computes nothing."""

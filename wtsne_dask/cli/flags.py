@@ -1,0 +1,31 @@
+"""Flags from option groups, and back to keywords."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+
+def add_flags(parser: ArgumentParser, *groups: Any, omit: Collection[str] = ()) -> None:
+    """Add a flag for each option of the groups. A group's docstring heads its help."""
+    seen = set(omit)
+    for group in groups:
+        section = parser.add_argument_group(group.__doc__.splitlines()[0])
+        for declared in fields(group):
+            if declared.name in seen:
+                continue
+            seen.add(declared.name)
+            shown = declared.default not in (None, (), "") and declared.default is not False
+            section.add_argument(
+                declared.metadata["flag"] or f"--{declared.name.replace('_', '-')}",
+                dest=declared.name,
+                default=None,
+                help=declared.metadata["help"] + (f" [{declared.default}]" if shown else ""),
+                **declared.metadata["argument"],
+            )
+
+
+def keywords(args: Namespace, *groups: Any) -> dict[str, Any]:
+    """Return the groups' options that were given, as keywords of the Python functions."""
+    names = [declared.name for group in groups for declared in fields(group)]
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}

@@ -1,0 +1,56 @@
+"""Entry point: picks the subcommand and turns errors into messages and exit codes."""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from wtsne_dask import __version__
+from wtsne_dask.cli import commands
+from wtsne_dask.errors import ComputeError, InputError
+
+RESUME = "Finished work is kept: the same command resumes."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of the whole command line."""
+    parser = _Parser(
+        prog="wtsne", description="Map units by the whole distribution of their samples."
+    )
+    parser.add_argument("--version", action="version", version=f"wtsne {__version__}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{found.name}")
+        about = module.__doc__ or ""
+        command = choices.add_parser(
+            found.name, help=about.splitlines()[0], description=about, allow_abbrev=False
+        )
+        module.configure(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. Returns 0, 2 for bad input, or 1 for any other failure."""
+    try:
+        args = build_parser().parse_args(argv)
+        args.execute(args)
+    except InputError as error:
+        return _fail(str(error), 2)
+    except (ComputeError, OSError) as error:
+        return _fail(f"{str(error).rstrip('.')}. {RESUME}", 1)
+    except KeyboardInterrupt:
+        return _fail(f"Interrupted. {RESUME}", 1)
+    return 0
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"wtsne: error: {message}", file=sys.stderr)
+    return status

@@ -1,0 +1,17 @@
+"""The errors that the package raises on purpose."""
+
+from collections.abc import Sequence
+
+
+class InputError(ValueError):
+    """Bad data or options. The message names the cause and the remedy."""
+
+
+class ComputeError(RuntimeError):
+    """Valid work could not be finished: a solve failed, or the cluster went away."""
+
+
+def listed(names: Sequence[object], most: int = 5) -> str:
+    """Quote the first few names for a message, and count the rest."""
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

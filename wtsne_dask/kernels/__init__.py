@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Kernels use one thread, release the GIL and know nothing of Dask."""

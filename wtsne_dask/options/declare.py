@@ -1,0 +1,41 @@
+"""How an option is declared and checked."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import field, fields
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from wtsne_dask.errors import InputError
+
+Group = TypeVar("Group")
+
+
+def option(default: Any, help: str, *, flag: str | None = None, **argument: Any) -> Any:
+    """Declare a field. `argument` goes to argparse; `flag` replaces the one made from the name."""
+    return field(default=default, metadata={"flag": flag, "help": help, "argument": argument})
+
+
+def pick(group: type[Group], values: Mapping[str, Any]) -> Group:
+    """Build a group from those of `values` that belong to it."""
+    names = [declared.name for declared in fields(group)]  # type: ignore[arg-type]
+    return group(**{name: values[name] for name in names if name in values})
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf) -> None:
+    """Require a finite number with low ≤ value ≤ high."""
+    if not isinstance(value, Real) or not math.isfinite(value) or not low <= float(value) <= high:
+        span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, low: int) -> None:
+    """Require a whole number of at least `low`."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+        raise InputError(f"{name} must be a whole number of at least {low}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
+    """Require one of `choices`."""
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")

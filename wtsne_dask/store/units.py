@@ -1,0 +1,125 @@
+"""Units on disk: the root group of a store."""
+
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+import zarr
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.store.format import (
+    DAMAGE,
+    FORMAT_VERSION,
+    VERSION_KEY,
+    StorePath,
+    check_version,
+    create_array,
+    read_attrs,
+    read_dataset,
+    write_dataset,
+    writing,
+)
+from wtsne_dask.store.layout import check_layout
+
+ROW_DTYPES = {"samples": np.float64, "weight": np.float64, "psu": np.int64}
+# A new token for every write lets a reader notice that the units were replaced under it.
+WRITE_KEY = "wtsne_write"
+_ARRAYS_KEY = "wtsne_arrays"
+_CHUNK_VALUES = 2**18
+_PIECE_CHUNKS = 32
+
+Piece = Mapping[str, np.ndarray]
+
+
+def save_units(units: xr.Dataset, path: StorePath) -> None:
+    """Write units to a zarr store. Earlier units there are replaced once the new ones are whole."""
+    check_layout(units)
+    header = units[["row_size"]].assign_coords(feature=units["feature"].values)
+    write_units(header, _pieces(units), path)
+
+
+def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) -> None:
+    """Stream units into a store.
+
+    `header` is the units without their row variables. Each piece holds the next rows of
+    `samples`, `weight` and perhaps `psu`.
+    """
+    with writing(path) as root:
+        staging = root / ".incoming"
+        try:
+            write_dataset(header.drop_dims("sample", errors="ignore").compute(), staging)
+            _write_rows(staging, int(header["row_size"].sum()), header.sizes["feature"], pieces)
+            _publish(staging, root)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def open_units(path: StorePath) -> xr.Dataset:
+    """Open a store's units. Samples stay on disk until they are needed."""
+    check_version(path)
+    root = Path(path).resolve()
+    attrs = read_attrs(root)
+    if WRITE_KEY not in attrs:
+        raise InputError(f"{path} holds no units. Write them again, with the same command or call.")
+    try:
+        units = read_dataset(root, drop=tuple(ROW_DTYPES))
+        for name in sorted(ROW_DTYPES.keys() & set(attrs[_ARRAYS_KEY])):
+            array = zarr.open_array(root / name, mode="r")
+            lazy = da.from_zarr(array, name=f"{name}-{attrs[WRITE_KEY]}")
+            units[name] = (("sample", "feature")[: array.ndim], lazy)
+    except DAMAGE as error:
+        raise damaged(path, error) from error
+    units.attrs = {key: value for key, value in attrs.items() if not key.startswith("wtsne_")}
+    units["samples"].encoding["store"] = str(root)
+    check_layout(units)
+    return units
+
+
+def damaged(path: StorePath, cause: object) -> InputError:
+    """Return the error for units that no longer read back as they were written."""
+    return InputError(f"The units in {path} are damaged ({cause}). Read the table into it again.")
+
+
+def _chunk_rows(features: int) -> int:
+    return max(1, _CHUNK_VALUES // features)
+
+
+def _pieces(units: xr.Dataset) -> Iterator[Piece]:
+    step = _PIECE_CHUNKS * _chunk_rows(units.sizes["feature"])
+    names = [name for name in ROW_DTYPES if name in units]
+    for start in range(0, units.sizes["sample"], step):
+        yield {name: units[name][start : start + step].values for name in names}
+
+
+def _write_rows(group: Path, rows: int, features: int, pieces: Iterable[Piece]) -> None:
+    arrays: dict[str, zarr.Array] = {}
+    start = 0
+    for piece in pieces:
+        for name, values in piece.items():
+            if name not in arrays:
+                dims, width = ("sample", "feature")[: values.ndim], values.shape[1:]
+                chunks = (min(rows, _chunk_rows(features)), *width)
+                shape = (rows, *width)
+                arrays[name] = create_array(group / name, dims, shape, chunks, ROW_DTYPES[name])
+            arrays[name][start : start + len(values)] = values
+        start += len(piece["weight"])
+    if start != rows:
+        raise InputError(f"Expected {rows:,} rows but got {start:,}: did the source change?")
+
+
+def _publish(staging: Path, root: Path) -> None:
+    """Move the staged arrays in. A crash in between leaves a store that says it has no units."""
+    fresh = sorted(entry.name for entry in staging.iterdir() if entry.is_dir())
+    ours = sorted({*read_attrs(root).get(_ARRAYS_KEY, []), *fresh})
+    group = zarr.open_group(root, mode="r+")
+    group.attrs.put({VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: ours})
+    for name in [*ours, "results"]:
+        shutil.rmtree(root / Path(name).name, ignore_errors=True)
+    for name in fresh:
+        (staging / name).rename(root / name)
+    marks = {VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex}
+    group.attrs.put({**read_attrs(staging), **marks})

@@ -1,0 +1,1 @@
+"""Files and frames to units: formats, column choices, cleaning and the audit."""
