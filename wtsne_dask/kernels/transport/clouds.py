@@ -1,0 +1,193 @@
+"""Units in the canonical form that the solvers read: sorted, ties merged, optionally centred."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.ragged import Ragged
+
+
+class Cloud(NamedTuple):
+    """One unit. Its form depends on the distribution alone, not on the order of the rows."""
+
+    points: np.ndarray  # (n, d), distinct, in lexicographic order
+    residue: np.ndarray  # (n, d), what centring rounded off: the true point is points + residue
+    mass: np.ndarray  # (n,), positive; whole-number weights keep their exact ratios
+    total: float  # sum of mass, from ½ to 1
+
+
+class Clouds(NamedTuple):
+    """Many clouds end to end. Cloud u owns the rows offsets[u]:offsets[u + 1]."""
+
+    points: np.ndarray
+    residue: np.ndarray
+    mass: np.ndarray
+    total: np.ndarray
+    offsets: np.ndarray
+
+
+def make_clouds(ragged: Ragged, centred: bool) -> Clouds:
+    """Check the units and bring each into canonical form."""
+    samples = np.ascontiguousarray(ragged.samples, np.float64) + 0.0  # −0.0 becomes 0.0
+    weight = np.array(ragged.weight, np.float64)
+    offsets = np.array(ragged.offsets, np.int64)
+    check_samples(samples, weight, offsets)
+    return _canonical(samples, weight, offsets, centred)
+
+
+def check_samples(samples: np.ndarray, weight: np.ndarray, offsets: np.ndarray) -> None:
+    """Refuse the input for which POT would answer 0."""
+    if not np.isfinite(samples).all():
+        raise InputError("A sample is missing or infinite. Drop its row, as read_units does.")
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise InputError("A weight is negative, missing or infinite. Correct or drop its row.")
+    positive = np.concatenate([[0], np.cumsum(weight > 0)])
+    if not np.diff(positive[offsets]).all():
+        raise InputError("A unit has no sample of positive weight. Drop it with select_units.")
+
+
+@kernel()
+def cloud_at(clouds: Clouds, unit: int) -> Cloud:
+    """Return one cloud, without copying."""
+    start, stop = clouds.offsets[unit], clouds.offsets[unit + 1]
+    return Cloud(
+        clouds.points[start:stop],
+        clouds.residue[start:stop],
+        clouds.mass[start:stop],
+        clouds.total[unit],
+    )
+
+
+@kernel()
+def compare(x: Cloud, y: Cloud) -> float:
+    """Order clouds by size, then content: negative if x comes first, zero if they are the same."""
+    if len(x.mass) != len(y.mass):
+        return float(len(x.mass) - len(y.mass))
+    for i in range(len(x.mass)):
+        if x.mass[i] != y.mass[i]:
+            return x.mass[i] - y.mass[i]
+        for k in range(x.points.shape[1]):
+            if x.points[i, k] != y.points[i, k]:
+                return x.points[i, k] - y.points[i, k]
+            if x.residue[i, k] != y.residue[i, k]:
+                return x.residue[i, k] - y.residue[i, k]
+    return 0.0
+
+
+@kernel(inline="always")
+def squared_distance(x: Cloud, i: int, y: Cloud, j: int) -> float:
+    """Return ‖xᵢ − yⱼ‖², accurate even for close points far from their units' means."""
+    total = 0.0
+    for k in range(x.points.shape[1]):
+        step = (x.points[i, k] - y.points[j, k]) + (x.residue[i, k] - y.residue[j, k])
+        total += step * step
+    return total
+
+
+@kernel()
+def _canonical(
+    samples: np.ndarray, weight: np.ndarray, offsets: np.ndarray, centred: bool
+) -> Clouds:
+    count, d = len(offsets) - 1, samples.shape[1]
+    points, residue = np.empty(samples.shape), np.zeros(samples.shape)
+    mass, total = np.empty(len(weight)), np.empty(count)
+    packed = np.zeros(count + 1, np.int64)
+    for unit in range(count):
+        rows = _sorted_rows(samples, weight, offsets[unit], offsets[unit + 1])
+        lightest, heaviest = np.inf, 0.0
+        for row in rows:
+            lightest, heaviest = min(lightest, weight[row]), max(heaviest, weight[row])
+        # Equal weights become ones, and huge ones must not overflow their sum.
+        divisor = heaviest if lightest == heaviest or heaviest > 1e280 else 1.0
+        start = stop = packed[unit]
+        for row in rows:
+            tied = stop > start
+            for k in range(d):
+                points[stop, k] = samples[row, k]
+                tied = tied and samples[row, k] == points[stop - 1, k]
+            if tied:
+                mass[stop - 1] += weight[row] / divisor
+            elif weight[row] / heaviest > 1e-300:  # anything lighter would underflow
+                mass[stop] = weight[row] / divisor
+                stop += 1
+        packed[unit + 1] = stop
+        total[unit] = _normalise(mass[start:stop])
+        if centred:
+            _centre(points[start:stop], residue[start:stop], mass[start:stop], total[unit])
+    return Clouds(points, residue, mass, total, packed)
+
+
+@kernel()
+def _sorted_rows(samples: np.ndarray, weight: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """Merge-sort the rows of positive weight by their features, then by weight."""
+    rows, merged = np.empty(stop - start, np.int64), np.empty(stop - start, np.int64)
+    count = 0
+    for row in range(start, stop):
+        rows[count] = row
+        count += weight[row] > 0
+    width = 1
+    while width < count:
+        for low in range(0, count, 2 * width):
+            middle, high = min(low + width, count), min(low + 2 * width, count)
+            left, right = low, middle
+            for place in range(low, high):
+                from_left = left < middle
+                if from_left and right < high:
+                    a, b, k = rows[left], rows[right], 0
+                    while k < samples.shape[1] and samples[a, k] == samples[b, k]:
+                        k += 1
+                    if k < samples.shape[1]:
+                        from_left = samples[a, k] < samples[b, k]
+                    else:
+                        from_left = weight[a] <= weight[b]
+                merged[place] = rows[left if from_left else right]
+                left += from_left
+                right += not from_left
+        rows, merged, width = merged, rows, 2 * width
+    return rows[:count]
+
+
+@kernel()
+def _normalise(mass: np.ndarray) -> float:
+    """Scale the masses without rounding them, and return their sum."""
+    common = 0
+    for value in mass:
+        whole = value < 2.0**53 and value == math.floor(value)
+        common = math.gcd(common, int(value)) if whole else 1
+        if common == 1:
+            break
+    total = lost = 0.0
+    for i in range(len(mass)):
+        mass[i] /= common
+        total, error = _two_sum(total, mass[i])
+        lost += error
+    total, exponent = math.frexp(total + lost)
+    for i in range(len(mass)):
+        mass[i] = math.ldexp(mass[i], -exponent)
+    return total
+
+
+@kernel()
+def _centre(points: np.ndarray, residue: np.ndarray, mass: np.ndarray, total: float) -> None:
+    """Subtract the mean as a rigid shift: what a subtraction rounds off goes to `residue`."""
+    heaviest = np.argmax(mass)
+    for k in range(points.shape[1]):
+        shift = points[heaviest, k]  # a first shift by a sample makes a constant feature exactly 0
+        for _ in range(3):
+            moment = 0.0
+            for i in range(len(mass)):
+                moved, error = _two_sum(points[i, k], -shift)
+                points[i, k], residue[i, k] = _two_sum(moved, error + residue[i, k])
+                moment += mass[i] * points[i, k]
+            shift = moment / total
+
+
+@kernel(inline="always")
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """Return a + b rounded, and the rounding error (Knuth)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
