@@ -1,0 +1,86 @@
+"""Finding units and features by what people call them."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from wtsne_dask.errors import InputError, listed
+
+_MOST_CANDIDATES, _MOST_SPELL_CHECKED = 12, 20_000
+
+
+def find_unit(units: xr.Dataset, wanted: object) -> int:
+    """Return the position of the unit with this id, slashless id, name, or part of a name."""
+    text = str(wanted)
+    if text in units.indexes["unit"]:
+        return int(units.indexes["unit"].get_loc(text))
+    for fits in _matches(units, text):
+        found = np.flatnonzero(fits)
+        if len(found) == 1:
+            return int(found[0])
+        if len(found):
+            shown = "".join(f"\n  {describe(units, at)}" for at in found[:_MOST_CANDIDATES])
+            more = "\n  …" * (len(found) > _MOST_CANDIDATES)
+            raise InputError(
+                f"{text!r} fits {len(found):,} units. Give the id of one:{shown}{more}"
+            )
+    ids = units["unit"].values
+    known = [*ids, *(units["name"].values if "name" in units else ())]
+    close = difflib.get_close_matches(text, known[-_MOST_SPELL_CHECKED:])
+    hint = f"Did you mean {listed(close)}?" if close else f"The ids are {listed(ids, 3)}."
+    raise InputError(f"No unit has the id or name {text!r}. {hint}")
+
+
+def describe(units: xr.Dataset, position: int) -> str:
+    """Return 'name (id)', or the id of a unit without a name."""
+    unit = units["unit"].values[position]
+    name = units["name"].values[position] if "name" in units else ""
+    return f"{name} ({unit})" if name not in ("", unit) else str(unit)
+
+
+def slashless_ids(units: xr.Dataset) -> np.ndarray:
+    """Return the ids with the parts of each key run together."""
+    return np.array([unit.replace("/", "") for unit in units["unit"].values], dtype=object)
+
+
+def find_feature(units: xr.Dataset, name: object) -> int:
+    """Return a feature's position. Case and outer spaces count only where they must."""
+    features = [str(feature) for feature in units["feature"].values]
+    if str(name) in features:
+        return features.index(str(name))
+    loose = [feature.strip().casefold() for feature in features]
+    if loose.count(wanted := str(name).strip().casefold()) == 1:
+        return loose.index(wanted)
+    raise InputError(f"There is no feature {name!r}. Choose from {listed(features, 20)}.")
+
+
+def find_feature_pair(units: xr.Dataset, pair: str | Sequence[str]) -> tuple[int, int]:
+    """Return the positions of two features, given as a pair or as 'F,G'."""
+    parts = list(pair)
+    if isinstance(pair, str):
+        # A feature's name may itself hold a comma.
+        cuts = [[pair[:at], pair[at + 1 :]] for at, sign in enumerate(pair) if sign == ","]
+        known = set(units["feature"].values)
+        parts = next((cut for cut in cuts if set(cut) <= known), pair.split(","))
+    found = [find_feature(units, part) for part in parts]
+    if len(found) != 2 or found[0] == found[1]:
+        choices = listed(units["feature"].values, 20)
+        raise InputError(f"Name two different features out of {choices}, not {pair!r}.")
+    return found[0], found[1]
+
+
+def _matches(units: xr.Dataset, text: str) -> Iterator[np.ndarray]:
+    """Yield the units that fit, from the strictest reading of the text to the loosest."""
+    yield slashless_ids(units) == text
+    names = pd.Series(units["name" if "name" in units else "unit"].values)
+    if loose := text.strip().casefold():
+        yield (names == text).to_numpy()
+        folded = names.str.strip().str.casefold()
+        yield (folded == loose).to_numpy()
+        yield (units.indexes["unit"].str.casefold() == loose)
+        # Part of a number is more likely a mistyped id than a name.
+        if "name" in units and not loose.isdigit():
+            yield folded.str.contains(loose, regex=False).to_numpy()

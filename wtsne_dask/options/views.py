@@ -1,0 +1,50 @@
+"""What the pictures show."""
+
+import os
+from dataclasses import dataclass
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import check_choice, check_count, option
+
+VIEWS = ("xy", "xz", "yz")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewOptions:
+    """geography"""
+
+    geojson: str | os.PathLike[str] | None = option(
+        None, "GeoJSON file with a shape per unit, for a choropleth", metavar="FILE"
+    )
+    geo_key: str | None = option(
+        None, "property of the shapes that holds the unit's id or name", metavar="PROPERTY"
+    )
+
+    def __post_init__(self) -> None:
+        if self.geo_key is not None and self.geojson is None:
+            raise InputError("--geo-key needs --geojson, the file that holds the shapes.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapStyle:
+    """appearance"""
+
+    color: str | None = option(
+        None,
+        "cluster (the default), label, n, noise, stability, a part of the key, mean:FEATURE, "
+        "spread:FEATURE or correlation:FEATURE,FEATURE",
+        metavar="WHAT",
+    )
+    shape: str | None = option(None, "a second class, shown by marker shape", metavar="CLASS")
+    names: int | None = option(
+        None, "most names to write; by default, as many as stay readable", type=int, metavar="N"
+    )
+    ellipses: str | tuple[str, str] | None = option(
+        None, "draw each unit as its covariance ellipse in two features", metavar="F,G"
+    )
+    view: str = option("xy", "side from which a 3-D map is seen", choices=VIEWS)
+
+    def __post_init__(self) -> None:
+        check_choice("view", self.view, VIEWS)
+        if self.names is not None:
+            check_count("names", self.names, 0)

@@ -1,0 +1,104 @@
+"""Shapes from a GeoJSON file, matched to units."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.analysis.lookup import describe, slashless_ids
+from wtsne_dask.errors import InputError, listed
+
+Rings = list[np.ndarray]  # outlines run anticlockwise and holes clockwise
+
+
+class Geography(NamedTuple):
+    """The rings of each shape, and the position of its unit or −1."""
+
+    shapes: list[Rings]
+    owner: np.ndarray
+    warnings: list[str]
+
+
+def read_shapes(geojson: str | os.PathLike[str], key: str | None) -> dict[str, Rings]:
+    """Return the areas of a FeatureCollection by their key. Those with one key are one shape."""
+    try:
+        features = json.loads(Path(geojson).read_bytes())["features"]
+        found = [(_properties(feature), list(_rings(feature["geometry"]))) for feature in features]
+    except OSError as error:
+        raise InputError(f"Cannot read {geojson}: {error.strerror}. Check --geojson.") from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(
+            f"{geojson} is not a GeoJSON FeatureCollection. Convert it, say with ogr2ogr."
+        ) from None
+    found = [(properties, rings) for properties, rings in found if rings]
+    if not found:
+        raise InputError(f"{geojson} holds no polygons, and a choropleth needs areas.")
+    shapes: dict[str, Rings] = {}
+    for properties, rings in found:
+        value = properties.get(key)
+        whole = isinstance(value, float) and value.is_integer()
+        name = "" if value is None else str(int(value) if whole else value).strip()
+        shapes.setdefault(name, []).extend(rings)
+    if list(shapes) == [""]:
+        known = list(dict.fromkeys(name for properties, _ in found for name in properties))
+        problem = "Say which" if key is None else f"No shape has the property {key!r}. Say which"
+        raise InputError(
+            f"{problem} property of {geojson} names the unit, with --geo-key: {listed(known, 20)}."
+        )
+    return shapes
+
+
+def match_shapes(units: xr.Dataset, shapes: dict[str, Rings]) -> Geography:
+    """Give each shape the unit whose id, slashless id or name is its key."""
+    owner, keys = np.full(len(shapes), -1), list(shapes)
+    names = [units["name"].values] if "name" in units else []
+    for spelling in (units["unit"].values, slashless_ids(units), *names):
+        uses, positions = Counter(spelling), {text: at for at, text in enumerate(spelling)}
+        for shape in np.flatnonzero(owner < 0):
+            if (key := keys[shape]) and uses[key] > 1:
+                fits = [describe(units, at) for at in np.flatnonzero(spelling == key)]
+                raise InputError(
+                    f"The shape {key!r} fits several units: {listed(fits)}. "
+                    "Use a --geo-key that holds their ids."
+                )
+            owner[shape] = positions.get(key, -1) if key else -1
+    if (owner < 0).all():
+        raise InputError(
+            f"No shape matches a unit. The shapes are called {listed(keys, 3)} and the units "
+            f"{listed(units['unit'].values, 3)}. Check --geo-key, and leading zeros."
+        )
+    shapeless = np.setdiff1d(np.arange(units.sizes["unit"]), owner)
+    warnings = [
+        f"The choropleth lacks {len(shapeless):,} of {units.sizes['unit']:,} units, which have no "
+        f"shape: {listed(units['unit'].values[shapeless], 20)}."
+    ]
+    return Geography(list(shapes.values()), owner, warnings if len(shapeless) else [])
+
+
+def _properties(feature: dict[str, Any]) -> dict[Any, Any]:
+    own = {"id": feature["id"]} if "id" in feature else {}
+    return {**own, **(feature.get("properties") or {})}
+
+
+def _rings(geometry: dict[str, Any] | None) -> Iterator[np.ndarray]:
+    if geometry is None:
+        return
+    for part in geometry.get("geometries", ()):
+        yield from _rings(part)
+    if geometry["type"] not in ("Polygon", "MultiPolygon"):
+        return
+    coordinates = geometry["coordinates"]
+    for polygon in [coordinates] if geometry["type"] == "Polygon" else coordinates:
+        for number, corners in enumerate(filter(None, polygon)):
+            ring = np.array([corner[:2] for corner in corners], dtype=float)
+            if not np.isfinite(ring).all():
+                raise ValueError("a corner is not a number")
+            # Many files ignore the standard's direction, and a hole shows only if it is opposite.
+            x, y = (ring - ring[0]).T
+            anticlockwise = x @ np.roll(y, -1) > y @ np.roll(x, -1)
+            yield ring if anticlockwise == (number == 0) else ring[::-1]

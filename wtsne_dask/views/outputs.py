@@ -1,0 +1,65 @@
+"""The pictures and the page that every run leaves in its folder."""
+
+import os
+from pathlib import Path
+
+import xarray as xr
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.views import VIEWS, ViewOptions
+from wtsne_dask.views.canvas import new_figure, save_figure
+from wtsne_dask.views.choropleth import draw_choropleth
+from wtsne_dask.views.geography import match_shapes, read_shapes
+from wtsne_dask.views.map import ALL_NAMED, panel_size, plot_map
+
+_DPI = 150
+
+
+def check_views(options: ViewOptions, units: xr.Dataset | None = None) -> None:
+    """Refuse a bad GeoJSON file or key and, once the units are read, shapes that fit none."""
+    if options.geojson is not None:
+        shapes = read_shapes(options.geojson, options.geo_key)
+        if units is not None:
+            match_shapes(units, shapes)
+
+
+def write_views(
+    run: xr.Dataset,
+    folder: str | os.PathLike[str],
+    geojson: str | os.PathLike[str] | None = None,
+    geo_key: str | None = None,
+) -> list[str]:
+    """Write map.png, report.html and, given shapes, choropleth.png. Returns warnings."""
+    folder = Path(folder)
+    warnings = write_map(run, folder / "map.png")
+    warnings += _write_choropleth(run, folder / "choropleth.png", geojson, geo_key)
+    return warnings
+
+
+def write_map(run: xr.Dataset, path: Path) -> list[str]:
+    """Draw the map by cluster and by label, from three sides if it is 3-D. Returns warnings."""
+    colors = [name for name in ("cluster", "label") if name in run] or [None]
+    views = VIEWS if run.sizes["axis"] == 3 else VIEWS[:1]
+    panels = [(color, view) for color in colors for view in views]
+    grid = (len(colors), len(views)) if len(views) > 1 else (1, len(colors))
+    figure = new_figure(*grid, panel_size(run, views[0]))
+    for ax, (color, view) in zip(figure.axes, panels, strict=True):
+        # Where only some units can be named, once is enough.
+        repeated = ax is not figure.axes[0] and run.sizes["unit"] > ALL_NAMED
+        plot_map(run, color=color, view=view, names=0 if repeated else None, ax=ax)
+    return save_figure(figure, path, _DPI)
+
+
+def _write_choropleth(
+    run: xr.Dataset, path: Path, geojson: str | os.PathLike[str] | None, geo_key: str | None
+) -> list[str]:
+    if geojson is None:
+        stale = f"{path.name} is not from this run. Give --geojson to draw it again."
+        return [stale] if path.exists() else []
+    try:
+        geography = match_shapes(run, read_shapes(geojson, geo_key))
+    except InputError as error:  # the run itself is done, and must not fail for a picture
+        return [f"{path.name} was not drawn. {error}"]
+    figure = new_figure(panel=(6.4, 6.4))
+    draw_choropleth(run, geography, None, figure.axes[0])
+    return geography.warnings + save_figure(figure, path, _DPI)
