@@ -1,0 +1,106 @@
+"""How well a map or clusters agree with known classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.spatial import KDTree
+
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.declare import check_count
+from wtsne_dask.store.layout import text_array
+
+
+def knn_accuracy(embedding: Any, labels: Any, k: int = 5) -> float:
+    """Return the share of units whose k nearest others on the map vote for their own label.
+
+    A tied vote goes to the label that sorts first. Units without a label ("" or missing)
+    neither vote nor count; with fewer than two labelled units the result is NaN.
+    """
+    check_count("k", k, 1)
+    points = map_points(embedding)
+    codes = _codes(_in_order_of(embedding, labels))
+    points, codes = points[codes >= 0], codes[codes >= 0]
+    if len(codes) < 2:
+        return float("nan")
+    votes = np.sort(codes[nearest_points(points, min(k, len(codes) - 1))], axis=1)
+    # In a sorted row, the distance to the start of a run of equal votes is its count so far.
+    column = np.arange(votes.shape[1])
+    starts = np.maximum.accumulate(column * (np.diff(votes, prepend=-1) != 0), axis=1)
+    winners = votes[np.arange(len(votes)), (column - starts).argmax(axis=1)]
+    return float(np.mean(winners == codes))
+
+
+def adjusted_rand_index(clusters: Any, labels: Any) -> float:
+    """Return the agreement of two groupings: 1 if they are the same, about 0 by chance.
+
+    Units without a label ("" or missing) are left out; with fewer than two the result is NaN.
+    """
+    first, second = _codes(clusters), _codes(_in_order_of(clusters, labels))
+    known = (first >= 0) & (second >= 0)
+    first, second, n = first[known], second[known], int(known.sum())
+    if n < 2:
+        return float("nan")
+    in_first, in_second = _pairs_within(first), _pairs_within(second)
+    in_both = _pairs_within(first * (second.max() + 1) + second)
+    if in_first == in_second == in_both:
+        return 1.0
+    by_chance = in_first * in_second / (n * (n - 1) // 2)
+    return (in_both - by_chance) / ((in_first + in_second) / 2 - by_chance)
+
+
+def map_points(embedding: Any) -> np.ndarray:
+    """Return a map's coordinates as a plain, finite array."""
+    points = np.ascontiguousarray(embedding, dtype=np.float64)
+    if points.ndim != 2 or not np.isfinite(points).all():
+        raise InputError(
+            f"A map needs one row of finite coordinates per unit; this has shape {points.shape}."
+        )
+    return points
+
+
+def nearest_points(points: np.ndarray, k: int) -> np.ndarray:
+    """Return each point's k nearest others. Among coinciding points, self need not come first."""
+    index = KDTree(points).query(points, k + 1)[1]
+    itself = index == np.arange(len(points))[:, None]
+    itself[~itself.any(axis=1), -1] = True
+    return index[~itself].reshape(len(points), k)
+
+
+def _pairs_within(codes: np.ndarray) -> int:
+    sizes = np.unique(codes, return_counts=True)[1]
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _codes(labels: Any) -> np.ndarray:
+    """Number the labels in sorted order, with −1 for a missing one."""
+    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+    if values.ndim != 1:
+        raise InputError(f"Expected one label per unit, not an array of shape {values.shape}.")
+    codes, names = pd.factorize(values, sort=True)
+    return np.where(np.isin(codes, np.flatnonzero(names.astype(object) == "")), -1, codes)
+
+
+def _in_order_of(scored: Any, labels: Any) -> Any:
+    """Match labels to units by id where both carry ids, and otherwise by position."""
+    wanted, given = _ids(scored), _ids(labels)
+    if wanted is not None and given is not None and not wanted.equals(given):
+        wanted, given = pd.Index(text_array(wanted)), pd.Index(text_array(given))
+        if not given.is_unique:
+            raise InputError(f"Units labelled twice: {listed(given[given.duplicated()])}.")
+        positions = given.get_indexer(wanted)
+        if (positions < 0).any():
+            raise InputError(f"The labels lack the units {listed(wanted[positions < 0])}.")
+        return np.asarray(labels)[positions]
+    if len(labels) != len(scored):
+        raise InputError(f"There are {len(labels):,} labels for {len(scored):,} units.")
+    return labels
+
+
+def _ids(labelled: Any) -> pd.Index | None:
+    if isinstance(labelled, xr.DataArray):
+        return labelled.indexes.get("unit")
+    if isinstance(labelled, pd.Series | pd.DataFrame) and labelled.index.inferred_type == "string":
+        return labelled.index
+    return None

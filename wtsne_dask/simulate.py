@@ -1,0 +1,153 @@
+"""The hierarchical Gaussian mixture: classes of units, each unit a Gaussian of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import check_count, check_number
+from wtsne_dask.options.seed import Seeded
+from wtsne_dask.store.layout import make_units
+
+_BLOCK_VALUES = 2**20
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class UnitClass:
+    """One class of the mixture, in as many dimensions as `mean` has.
+
+    Unit means are drawn from N(mean, mean_covariance) and unit covariances from
+    Wishart(dof, scale), whose expectation is dof × scale. A number in place of a matrix stands
+    for that multiple of the identity. `dof` defaults to the dimension plus 2. `samples` is one
+    count for all units, or one for each.
+    """
+
+    mean: ArrayLike
+    mean_covariance: ArrayLike = 1.0
+    scale: ArrayLike = 1.0
+    dof: float | None = None
+    units: int = 100
+    samples: int | Sequence[int] | np.ndarray = 30
+    name: str | None = None
+
+
+def figure5_classes(units: int = 100, samples: int = 30) -> list[UnitClass]:
+    """Return Figure 5 of the Wasserstein t-SNE paper: two locations times two shapes."""
+    classes = []
+    for mean in ((30, 0), (0, 0)):
+        for angle in np.radians([20, 110]):
+            turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+            scale = turn @ np.diag([10, 0.5]) @ turn.T
+            classes.append(
+                UnitClass(
+                    mean=mean, mean_covariance=5, scale=scale, dof=4, units=units, samples=samples
+                )
+            )
+    return classes
+
+
+def simulate_units(
+    classes: Sequence[UnitClass] | None = None, *, seed: int = Seeded.seed
+) -> xr.Dataset:
+    """Draw units from the classes (default: the paper's Figure 5). `label` is each unit's class."""
+    rng = np.random.default_rng(Seeded(seed=seed).seed)
+    classes = figure5_classes() if classes is None else list(classes)
+    if not classes or not all(isinstance(each, UnitClass) for each in classes):
+        raise InputError("classes must be a list of at least one UnitClass.")
+    names = [f"C{i}" if each.name is None else each.name for i, each in enumerate(classes)]
+    d = _numbers(classes[0].mean, f"mean of class {names[0]}").size
+    sizes = [_sizes(each, name) for each, name in zip(classes, names, strict=True)]
+    drawn = [_draw_gaussians(each, name, d, rng) for each, name in zip(classes, names, strict=True)]
+    means, factors = (np.concatenate(part) for part in zip(*drawn, strict=True))
+    row_size = np.concatenate(sizes)
+    samples = _draw_samples(means, factors, row_size, rng)
+    digits = len(str(len(row_size) - 1))
+    rows = len(samples)
+    return make_units(
+        samples,
+        np.ones(rows),
+        row_size,
+        ids=(f"u{i:0{digits}}" for i in range(len(row_size))),
+        features=(f"x{i + 1}" for i in range(d)),
+        coords={"label": np.repeat(np.array(names, object), [each.units for each in classes])},
+        attrs={
+            "audit": {
+                "rows_read": rows,
+                "rows_used": rows,
+                "rows_dropped": {},
+                "units_dropped": {},
+            },
+            "warnings": [],
+        },
+    )
+
+
+def _numbers(value: Any, what: str) -> np.ndarray:
+    try:
+        numbers = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        numbers = np.array(np.nan)
+    if not numbers.size or not np.isfinite(numbers).all():
+        raise InputError(f"The {what} must hold finite numbers, not {value!r}.")
+    return numbers
+
+
+def _sizes(of: UnitClass, name: str) -> np.ndarray:
+    check_count(f"units of class {name}", of.units, 1)
+    sizes = _numbers(of.samples, f"samples of class {name}")
+    if sizes.shape not in ((), (of.units,)) or (sizes < 1).any() or (sizes % 1).any():
+        raise InputError(
+            f"The samples of class {name} must be a whole number of at least 1, "
+            f"or {of.units:,} such numbers, one for each unit."
+        )
+    return np.broadcast_to(sizes, of.units).astype(np.int64)
+
+
+def _root(value: ArrayLike, d: int, what: str) -> np.ndarray:
+    """Return the square root of a covariance matrix, which may be singular."""
+    matrix = _numbers(value, what)
+    if matrix.ndim == 0:
+        matrix = matrix * np.eye(d)
+    rounding = 1e-10 * np.abs(matrix).max()
+    if matrix.shape != (d, d) or np.abs(matrix - matrix.T).max() > rounding:
+        raise InputError(f"The {what} must be a number or a symmetric {d} × {d} matrix.")
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -rounding:
+        raise InputError(f"The {what} has a negative eigenvalue, so it is no covariance.")
+    return vectors * np.sqrt(values.clip(0)) @ vectors.T
+
+
+def _draw_gaussians(
+    of: UnitClass, name: str, d: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each unit's mean and a factor of its covariance."""
+    mean = np.atleast_1d(_numbers(of.mean, f"mean of class {name}"))
+    if mean.shape != (d,):
+        raise InputError(f"The mean of class {name} must be a list of {d} numbers, like the first.")
+    dof = d + 2 if of.dof is None else of.dof
+    check_number(f"dof of class {name}", dof, d)
+    spread = _root(of.mean_covariance, d, f"mean_covariance of class {name}")
+    means = mean + rng.standard_normal((of.units, d)) @ spread
+    # Bartlett's decomposition gives the factor of a Wishart draw directly.
+    bartlett = np.tril(rng.standard_normal((of.units, d, d)), -1)
+    diagonal = np.arange(d)
+    bartlett[:, diagonal, diagonal] = np.sqrt(rng.chisquare(dof - diagonal, (of.units, d)))
+    return means, _root(of.scale, d, f"scale of class {name}") @ bartlett
+
+
+def _draw_samples(
+    means: np.ndarray, factors: np.ndarray, sizes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    d = means.shape[1]
+    ends = np.cumsum(sizes)
+    samples = rng.standard_normal((ends[-1], d))
+    step = max(1, _BLOCK_VALUES // d**2)
+    for start in range(0, len(samples), step):
+        block = samples[start : start + step]
+        owner = np.searchsorted(ends, np.arange(start, start + len(block)), side="right")
+        block[:] = means[owner] + np.einsum("rij,rj->ri", factors[owner], block)
+    return samples
