@@ -1,28 +1,88 @@
-"""Squared Bures distances between covariances C = LLᵀ, from stacks of factors L."""
+"""Squared Bures distances between covariances C = LLᵀ, from stacks of factors L.
+
+`traces` solves nearly every pair, and `rotations` those for which its formula would cancel. A
+pair's value is the same to the bit in all three functions, whichever unit comes first and
+whatever else is in the batch. Any factors will do, but only lower triangular ones are fast.
+"""
 
 import numpy as np
+
+from wtsne_dask.kernels.bures import rotations, traces
+from wtsne_dask.kernels.bures.lanes import LANES, empty_rows
+from wtsne_dask.kernels.bures.nuclear import work_rows
+from wtsne_dask.kernels.jit import kernel
 
 
 def bures_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return Bures² of a[first[i]] and b[second[i]]."""
-    x, y = a[first], b[second]
-    flat = (x - y).reshape(len(x), a.shape[1] ** 2)
-    lead = flat[np.arange(len(x)), (flat != 0).argmax(1)]
-    swap = (lead < 0)[:, None, None]
-    x, y = np.where(swap, y, x), np.where(swap, x, y)
-    left, _, right = np.linalg.svd(y.transpose(0, 2, 1) @ x)
-    return np.where(lead == 0, 0, ((x - y @ (left @ right)) ** 2).sum((1, 2)))
+    a, b, first, second = _plain(a), _plain(b), _plain(first, np.int64), _plain(second, np.int64)
+    d = a.shape[1]
+    squared = np.empty(len(first))
+    x, y = empty_rows(2, traces.pack_rows(d))
+    traces.solve_pairs(a, b, first, second, x, y, empty_rows(work_rows(d)), squared)
+    unsure = np.flatnonzero(squared == traces.UNSURE)
+    squared[unsure] = _careful(a, b, first[unsure], second[unsure])
+    return squared
 
 
 def bures_tile(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return Bures² of every factor in a with every factor in b."""
-    first, second = np.indices((len(a), len(b))).reshape(2, -1)
-    return bures_pairs(a, b, first, second).reshape(len(a), len(b))
+    return _tile(_plain(a), _plain(b), mirrored=False)
 
 
 def bures_triangle(a: np.ndarray) -> np.ndarray:
     """Return the matrix of Bures² within a, solving each unordered pair once."""
-    first, second = np.triu_indices(len(a), 1)
-    squared = np.zeros((len(a), len(a)))
-    squared[first, second] = squared[second, first] = bures_pairs(a, a, first, second)
+    a = _plain(a)
+    return _tile(a, a, mirrored=True)
+
+
+def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """Give the kernels one type of array, so that they are compiled once."""
+    return np.require(array, dtype, ["C", "W", "E"])
+
+
+def _careful(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    squared = np.empty(len(first))
+    x, y = empty_rows(2, a.shape[1] ** 2)
+    rotations.solve_pairs(a, b, _plain(first, np.int64), _plain(second, np.int64), x, y, squared)
     return squared
+
+
+def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
+    d = a.shape[1]
+    if _all_diagonal(a) and _all_diagonal(b):
+        return _diagonal_tile(np.abs(a.diagonal(0, 1, 2)), _plain(np.abs(b.diagonal(0, 1, 2)).T))
+    squared = np.empty((len(a), len(b)))
+    x, packs = empty_rows(traces.pack_rows(d)), empty_rows(-(-len(b) // LANES), traces.pack_rows(d))
+    flagged = traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared)
+    rows = np.flatnonzero(flagged)
+    among, second = np.nonzero(squared[rows] == traces.UNSURE)
+    first = rows[among]
+    squared[first, second] = _careful(a, b, first, second)
+    if mirrored:
+        _mirror(squared)
+    return squared
+
+
+def _all_diagonal(factors: np.ndarray) -> bool:
+    return np.count_nonzero(factors) == np.count_nonzero(factors.diagonal(0, 1, 2))
+
+
+@kernel()
+def _diagonal_tile(spreads: np.ndarray, others_by_feature: np.ndarray) -> np.ndarray:
+    squared = np.zeros((len(spreads), others_by_feature.shape[1]))
+    for i in range(len(spreads)):
+        for k in range(len(others_by_feature)):
+            for j in range(squared.shape[1]):
+                squared[i, j] += (spreads[i, k] - others_by_feature[k, j]) ** 2
+    return squared
+
+
+@kernel()
+def _mirror(squared: np.ndarray) -> None:
+    """Copy the upper triangle to the lower one, a cache line's width at a time."""
+    n = len(squared)
+    for start in range(0, n, 8):
+        for j in range(start + 8):
+            for i in range(max(start, j), min(start + 8, n)):
+                squared[i, j] = squared[j, i] if i > j else 0.0

@@ -1,0 +1,156 @@
+"""The quick way: Bures² = tr C₁ + tr C₂ − 2 Σ σ(L₁ᵀL₂), for LANES pairs at a time.
+
+A pack holds one factor per lane: the lower triangle column by column, then the trace, its root
+and a key. The pairs that this way cannot get right come out as UNSURE.
+"""
+
+import numpy as np
+
+from wtsne_dask.kernels.bures.lanes import (
+    LANES,
+    Lanes,
+    any_greater,
+    fabs,
+    fma,
+    if_greater,
+    load,
+    splat,
+    sqrt,
+    store,
+    store_flat,
+)
+from wtsne_dask.kernels.bures.nuclear import nuclear_norm
+from wtsne_dask.kernels.jit import kernel
+
+UNSURE = -1.0
+# Each singular value is right to 1e-15 of the traces. A result above d · CANCELLATION of the
+# traces is therefore right to 1e-11 at worst.
+CANCELLATION = 1e-4
+
+
+def pack_rows(d: int) -> int:
+    """Return the number of rows in a pack."""
+    return d * (d + 1) // 2 + 3
+
+
+@kernel()
+def solve_pairs(
+    a: np.ndarray,
+    b: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    work: np.ndarray,
+    squared: np.ndarray,
+) -> None:
+    """Fill `squared` for listed pairs. The packs x and y and `work` are scratch."""
+    for start in range(0, len(first), LANES):
+        for lane in range(LANES):
+            pair = min(start + lane, len(first) - 1)
+            _pack(a, first[pair], x, lane)
+            _pack(b, second[pair], y, lane)
+        store(work, 0, _solve(x, y, work, a.shape[1]))
+        for lane in range(min(LANES, len(first) - start)):
+            squared[start + lane] = work[0, lane]
+
+
+@kernel()
+def solve_tile(
+    a: np.ndarray,
+    b: np.ndarray,
+    mirrored: bool,
+    x: np.ndarray,
+    packs: np.ndarray,
+    work: np.ndarray,
+    squared: np.ndarray,
+) -> np.ndarray:
+    """Fill `squared` for all of a with all of b, and flag the rows that hold an UNSURE.
+
+    If `mirrored`, a is b, and only the entries above the diagonal are filled.
+    """
+    for j in range(len(packs) * LANES):
+        _pack(b, min(j, len(b) - 1), packs[j // LANES], j % LANES)
+    flagged = np.zeros(len(a), np.bool_)
+    for i in range(len(a)):
+        _pack(a, i, x, 0)
+        for row in range(len(x)):
+            store(x, row, splat(x[row, 0]))
+        begin = i + 1 if mirrored else 0
+        for block in range(begin // LANES, len(packs)):
+            result = _solve(x, packs[block], work, a.shape[1])
+            start = block * LANES
+            if begin <= start <= len(b) - LANES and not any_greater(splat(0.0), result):
+                store_flat(squared, i * len(b) + start, result)
+                continue
+            store(work, 0, result)
+            for j in range(max(start, begin), min(start + LANES, len(b))):
+                squared[i, j] = work[0, j - start]
+                flagged[i] |= squared[i, j] == UNSURE
+    return flagged
+
+
+@kernel()
+def _pack(factors: np.ndarray, unit: int, pack: np.ndarray, lane: int) -> None:
+    """Put a factor into a lane. Its key is 0 if it is diagonal, NaN if it is not triangular."""
+    d = factors.shape[1]
+    trace = key = above = 0.0
+    row = 0
+    for j in range(d):
+        pack[row, lane] = factors[unit, j, j]
+        column_trace, column_key = factors[unit, j, j] ** 2, 0.0
+        row += 1
+        for i in range(j + 1, d):
+            entry = factors[unit, i, j]
+            pack[row, lane] = entry
+            column_trace += entry * entry
+            column_key += entry * (row + np.pi)
+            above += abs(factors[unit, j, i])
+            row += 1
+        trace += column_trace
+        key += column_key
+    pack[row, lane] = trace
+    pack[row + 1, lane] = np.sqrt(trace)
+    pack[row + 2, lane] = key if above == 0 else np.nan
+
+
+@kernel(inline="always")
+def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
+    """Return Bures² of two packs, the same to the bit if they trade places."""
+    size = len(x) - 3
+    if d == 2:
+        even = fma(load(x, 0), load(y, 0), load(x, 1) * load(y, 1))
+        last = load(x, 2) * load(y, 2)
+        upper, lower = load(x, 1) * load(y, 2), load(x, 2) * load(y, 1)
+        turned = fma(even + last, even + last, (upper - lower) * (upper - lower))
+        flipped = fma(even - last, even - last, (upper + lower) * (upper + lower))
+        shared = sqrt(if_greater(turned, flipped, turned, flipped))
+    else:
+        norms = load(x, size + 1) * load(y, size + 1) + splat(1e-300)
+        _multiply(x, y, splat(1.0) / norms, work, d)
+        shared = nuclear_norm(work, d) * norms
+    traces = load(x, size) + load(y, size)
+    squared = fma(splat(-2.0), shared, traces)
+    squared = if_greater(squared, traces * splat(d * CANCELLATION), squared, splat(UNSURE))
+    # Equal keys cannot orient a pair; mostly the factors are equal, or both diagonal.
+    keys_apart = fabs(load(x, size + 2) - load(y, size + 2))
+    return if_greater(keys_apart, splat(0.0), squared, splat(UNSURE))
+
+
+@kernel()
+def _multiply(x: np.ndarray, y: np.ndarray, scale: Lanes, work: np.ndarray, d: int) -> None:
+    """Write scale · XᵀY or its transpose, so that the factor with the larger key comes first."""
+    key = len(x) - 1
+    column_i = 0  # entry (k, i) of a factor is row column_i + k of its pack
+    for i in range(d):
+        column_j = 0
+        for j in range(i + 1):
+            one = load(x, column_i + i) * load(y, column_j + i)
+            other = load(y, column_i + i) * load(x, column_j + i)
+            for k in range(i + 1, d):
+                one = fma(load(x, column_i + k), load(y, column_j + k), one)
+                other = fma(load(y, column_i + k), load(x, column_j + k), other)
+            store(work, i * d + j, if_greater(load(x, key), load(y, key), one, other) * scale)
+            store(work, j * d + i, if_greater(load(x, key), load(y, key), other, one) * scale)
+            column_j += d - 1 - j
+        column_i += d - 1 - i
