@@ -1,0 +1,44 @@
+"""Writing CSV that is safe to open in a spreadsheet."""
+
+import os
+import re
+from pathlib import Path
+
+import pandas as pd
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# Where Excel expects semicolons or tabs, it starts a new cell after one, whatever the quotes.
+_LATER_FORMULA = re.compile(r'([;\t\r\n])(?=[ "]*[=+\-@])')
+
+
+def defused(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if not isinstance(value, str) or _NUMBER.fullmatch(value):
+        return value
+    value = _LATER_FORMULA.sub(r"\1'", value)
+    return f"'{value}" if _FORMULA.match(value) else value
+
+
+def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Write the columns, without the index, as UTF-8. Floats read back to the bit.
+
+    The file appears whole or not at all.
+    """
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biufmM":
+            safe.isetitem(position, frame.iloc[:, position].astype(object).map(defused))
+    target = Path(path)
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        safe.to_csv(
+            partial,
+            index=False,
+            header=[defused(str(name)) for name in frame.columns],
+            encoding="utf-8",
+            lineterminator="\r\n",
+        )
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,187 @@
+"""One reading of a table, from its first row to the finished units."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask import progress
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.table import TableOptions
+from wtsne_dask.store.format import StorePath
+from wtsne_dask.store.layout import make_units
+from wtsne_dask.store.units import ROW_DTYPES, Piece, open_units, write_units
+from wtsne_dask.tables import advice
+from wtsne_dask.tables.census import PSU, WEIGHT, Census, first_feature
+from wtsne_dask.tables.cleaning import LOST, USED, Cleaner
+from wtsne_dask.tables.descriptions import UnitInfo, coordinate_names, key_parts, labelled
+from wtsne_dask.tables.grouping import Grouping
+from wtsne_dask.tables.identity import recorded
+from wtsne_dask.tables.pooled import Pooled
+from wtsne_dask.tables.roles import assign_roles
+from wtsne_dask.tables.spill import spilling
+from wtsne_dask.tables.table import Table
+
+
+class Ingest:
+    """Checks the options against the header when it is made, and reads the rows in `run`.
+
+    `fitted` holds the features and the scaling of an earlier table, to be used again.
+    """
+
+    def __init__(self, table: Table, options: TableOptions, fitted: Mapping[str, Any]) -> None:
+        self.table, self.options = table, options
+        self.info = UnitInfo(options, table)
+        self.roles = assign_roles(table, options, self.info.left_to_main, fitted.get("features"))
+        self.fitted = {**fitted, "features": self.roles.features}
+        self.cleaner = Cleaner(table, self.roles, options)
+        self.census = Census(self.roles.described)
+        self.first = first_feature(self.roles.psu is not None)
+
+    def run(self, store: StorePath | None) -> xr.Dataset:
+        """Return the units. Both ways take the same steps, so they give the same bits."""
+        options = self.options
+        with spilling(store) as spill:
+            grouping = Grouping(spill)
+            pooled = self._scan(grouping)
+            order = self.census.units.order()
+            kept = order[self.census.fates[order, USED] >= options.min_samples]
+            if not len(kept):
+                raise self._nothing_left()
+            ids = self.census.units.values.take(kept).to_pylist()
+            coords, spelling = self._describe(ids, kept)
+            sizes = self.census.fates[kept, USED]
+            position = np.full(len(order), -1)
+            position[kept] = np.arange(len(kept))
+            grouping.deal(position, sizes)
+            draw = (ids, options.max_samples, int(options.seed))
+            if options.scale == "standard" and "center" not in self.fitted:
+                pooled = self._fit_scale(grouping.buckets(*draw, last_time=False))
+            row_size = np.minimum(sizes, options.max_samples or sizes)
+            attrs = {
+                "preparation": {**recorded(options), "fitted": self.fitted},
+                "audit": self._audit(sizes, row_size),
+                "warnings": self._warnings(order, pooled) + spelling,
+            }
+            rows = self._allocate(int(row_size.sum()) if store is None else 0)
+            pieces = self._pieces(grouping.buckets(*draw, last_time=True))
+            if store is None:
+                _fill(rows, pieces)
+            units = make_units(
+                row_size=row_size,
+                ids=ids,
+                features=self.roles.features,
+                coords=coords,
+                attrs=attrs,
+                **rows,
+            )
+            if store is None:
+                return units
+            write_units(units, pieces, store)
+            return open_units(store)
+
+    def _scan(self, grouping: Grouping) -> Pooled:
+        pooled = Pooled()
+        with progress.bar("reading rows", 1) as bar:
+            for block in self.census.count(self.cleaner):
+                pooled.add(block[:, self.first :], block[:, WEIGHT])
+                grouping.add(block)
+                bar.update(self.table.progress - bar.n)
+        return pooled
+
+    def _fit_scale(self, blocks: Iterator[np.ndarray]) -> Pooled:
+        pooled = Pooled()
+        for block in blocks:
+            pooled.add(block[:, self.first :], block[:, WEIGHT])
+        spread = np.where(pooled.deviation > 0, pooled.deviation, 1.0)
+        self.fitted.update(center=pooled.mean.tolist(), spread=spread.tolist())
+        return pooled
+
+    def _allocate(self, count: int) -> dict[str, Any]:
+        shapes = {"samples": (count, len(self.roles.features)), "weight": (count,), "psu": (count,)}
+        names = [name for name in shapes if name != "psu" or self.roles.psu is not None]
+        return {name: np.empty(shapes[name], ROW_DTYPES[name]) for name in names}
+
+    def _pieces(self, blocks: Iterator[np.ndarray]) -> Iterator[Piece]:
+        psu_rank = np.argsort(self.census.psus.order())
+        for block in blocks:
+            piece = {"samples": block[:, self.first :], "weight": block[:, WEIGHT]}
+            if self.options.scale == "standard":
+                piece["samples"] = (piece["samples"] - self.fitted["center"]) / self.fitted[
+                    "spread"
+                ]
+            if self.roles.psu is not None:
+                piece["psu"] = psu_rank[block[:, PSU].astype(np.int64)]
+            yield piece
+
+    def _describe(self, ids: list[str], kept: np.ndarray) -> tuple[dict[str, list[str]], list[str]]:
+        """Return the units' text coordinates, and any warnings about their spelling."""
+        table, key = self.table, self.roles.key
+        parts, coords = key_parts(ids, key), {}
+        if len(key) > 1:
+            coords.update(zip(coordinate_names(key), parts.values(), strict=True))
+        if any(column in table.value_labels for column in key):
+            names = zip(*(labelled(table, column, parts[column]) for column in key), strict=True)
+            coords["name"] = [" / ".join(name) for name in names]
+        for role, column in self.roles.described.items():
+            coords[role] = labelled(table, column, self.census.described(role, kept))
+        coords.update(self.info.describe(ids, len(key) > 1))
+        if "label" in coords:
+            parts[str(self.options.label or "label")] = coords["label"]
+        return coords, self.info.warnings + advice.on_spelling(parts)
+
+    def _audit(self, sizes: np.ndarray, row_size: np.ndarray) -> dict[str, Any]:
+        used, lost = self.census.fates[:, USED], self.census.fates[:, LOST]
+        rows = {
+            **self.cleaner.dropped,
+            "min_samples": used.sum() - sizes.sum(),
+            "max_samples": sizes.sum() - row_size.sum(),
+        }
+        units = {
+            "where": ((used == 0) & (lost == 0)).sum(),
+            "no usable row": ((used == 0) & (lost > 0)).sum(),
+            "min_samples": (used > 0).sum() - len(sizes),
+        }
+        return {
+            "rows_read": self.cleaner.rows_read,
+            "rows_used": int(row_size.sum()),
+            "rows_dropped": {reason: int(count) for reason, count in rows.items() if count},
+            "units_dropped": {reason: int(count) for reason, count in units.items() if count},
+        }
+
+    def _warnings(self, order: np.ndarray, pooled: Pooled) -> list[str]:
+        census, options = self.census, self.options
+        ids = census.units.values.take(order)
+        return [
+            *dict.fromkeys(self.table.warnings),
+            *self.roles.warnings,
+            *(warning for each in self.cleaner.filters for warning in each.warnings()),
+            *advice.on_dropped_rows(self.cleaner),
+            *advice.on_dropped_units(ids, census.fates[order], options.min_samples),
+            *advice.on_codes(self.cleaner),
+            *advice.on_spread(list(self.roles.features), pooled.deviation, options.scale != "none"),
+        ]
+
+    def _nothing_left(self) -> InputError:
+        cleaner, title = self.cleaner, self.table.title
+        if not cleaner.rows_read:
+            return InputError(f"{title} has no rows below its header.")
+        if largest := self.census.fates[:, USED].max(initial=0):
+            return InputError(
+                f"No unit has {self.options.min_samples} usable rows; the largest has {largest}. "
+                "Lower --min-samples."
+            )
+        reasons = ", ".join(f"{why}: {count:,}" for why, count in (+cleaner.dropped).items())
+        hints = [warning for each in cleaner.filters for warning in each.warnings()]
+        hints += [f"Most gaps are in {name!r}." for name, _ in (+cleaner.gaps).most_common(1)]
+        remedy = " ".join([*hints, "Check the filters and the choice of columns."])
+        return InputError(f"No row of {title} is left ({reasons}). {remedy}")
+
+
+def _fill(arrays: Mapping[str, np.ndarray], pieces: Iterator[Piece]) -> None:
+    start = 0
+    for piece in pieces:
+        for name, values in piece.items():
+            arrays[name][start : start + len(values)] = values
+        start += len(piece["weight"])

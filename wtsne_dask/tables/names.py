@@ -1,0 +1,102 @@
+"""Finding the columns that a user means."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from wtsne_dask.errors import InputError, listed
+
+Found = TypeVar("Found")
+
+
+def tidy(name: object) -> str:
+    """Drop what cannot be seen in a name: outer and repeated spaces, and the form of accents."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("\ufeff", "").split())
+
+
+def fold(name: object) -> str:
+    return tidy(name).casefold()
+
+
+class Columns:
+    """A table's column names, made distinct."""
+
+    def __init__(self, header: Sequence[object], title: str) -> None:
+        self.title = title
+        given = [str(name) if tidy(name) else "" for name in header]
+        repeats = Counter(given)
+        self.names = [
+            name if name and repeats[name] == 1 else f"{name} (column {number})".strip()
+            for number, name in enumerate(given, 1)
+        ]
+        self.named = [name for name, was in zip(self.names, given, strict=True) if was]
+        self.position = {name: position for position, name in enumerate(self.names)}
+        self._repeated = {fold(name) for name in given if name and repeats[name] > 1}
+        self._folded = defaultdict(list)
+        for name in self.names:
+            self._folded[fold(name)].append(name)
+
+    def get(self, wanted: object) -> str | None:
+        """Return the column of this name, regardless of case and spaces, or None."""
+        for name in (str(wanted), tidy(wanted)):
+            if name in self.position:
+                return name
+        alike = self._folded.get(fold(wanted), [])
+        if len(alike) > 1:
+            raise InputError(f"{wanted!r} fits the columns {listed(alike)}. Spell one exactly.")
+        return alike[0] if alike else None
+
+    def find(self, wanted: object, role: str) -> str:
+        found = self.get(wanted)
+        if found is None:
+            raise self.unknown(wanted, role)
+        return found
+
+    def matching(self, pattern: str) -> list[str]:
+        """Return the column of this name, or else all that fit it as a pattern with * and ?."""
+        if (exact := self.get(pattern)) is not None:
+            return [exact]
+        if "*" not in pattern and "?" not in pattern:
+            return []
+        regex = re.escape(re.sub(r"\*+", "*", fold(pattern)))
+        fits = re.compile(regex.replace(r"\*", ".*").replace(r"\?", ".")).fullmatch
+        return [name for name in self.named if fits(fold(name))]
+
+    def split(self, text: str, mark: str, resolve: Callable[[str], Found]) -> list[Found]:
+        """Resolve the items between the marks, where a mark may also be part of a name.
+
+        `resolve` raises InputError for an item that it does not know. The longest item wins.
+        """
+        pieces = text.split(mark)
+        longest = 1 + sum(name.count(mark) for name in self.names)
+        found, start = [], 0
+        while start < len(pieces):
+            for stop in range(min(len(pieces), start + longest), start, -1):
+                item = mark.join(pieces[start:stop])
+                try:
+                    if item.strip():
+                        found.append(resolve(item))
+                    break
+                except InputError:
+                    if stop == start + 1:
+                        raise
+            start = stop
+        return found
+
+    def unknown(self, wanted: object, role: str) -> InputError:
+        if fold(wanted) in self._repeated:
+            copies = [name for name in self.names if fold(name).startswith(f"{fold(wanted)} (")]
+            return InputError(
+                f"{self.title} has several columns named {tidy(wanted)!r} ({role}). "
+                f"Choose among {listed(copies)}."
+            )
+        near = difflib.get_close_matches(fold(wanted), list(self._folded), n=3, cutoff=0.6)
+        hint = (
+            f"Did you mean {' or '.join(repr(self._folded[name][0]) for name in near)}?"
+            if near
+            else f"Its columns are {listed(self.named or self.names, 12)}."
+        )
+        return InputError(f"{self.title} has no column {tidy(wanted)!r} ({role}). {hint}")

@@ -1,0 +1,36 @@
+"""The weighted mean and deviation of all rows together, from a stream of blocks."""
+
+import numpy as np
+
+
+class Pooled:
+    """Merges the blocks' moments about the first row, so that a constant has deviation 0."""
+
+    def __init__(self) -> None:
+        self._origin: np.ndarray | None = None
+        self._total = 0.0
+        self._mean = self._variance = np.zeros(1)
+
+    def add(self, samples: np.ndarray, weight: np.ndarray) -> None:
+        if not len(weight):
+            return
+        if self._origin is None:
+            self._origin = samples[0].copy()
+        total = float(weight.sum())
+        shares, shifted = weight / total, samples - self._origin
+        mean = np.einsum("i,ij->j", shares, shifted)
+        shifted -= mean
+        variance = np.einsum("i,ij->j", shares, np.square(shifted, out=shifted))
+        new, old = total / (self._total + total), self._total / (self._total + total)
+        step = mean - self._mean
+        self._variance = old * self._variance + new * variance + old * new * step**2
+        self._mean = self._mean + new * step
+        self._total += total
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._mean if self._origin is None else self._origin + self._mean
+
+    @property
+    def deviation(self) -> np.ndarray:
+        return np.sqrt(self._variance)
