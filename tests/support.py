@@ -46,3 +46,9 @@ def random_clouds(count, d=3, sizes=(5, 25), seed=0):
         rng.normal(size=(rng.integers(*sizes), d)) @ rng.normal(size=(d, d)) + rng.normal(size=d)
         for _ in range(count)
     ]
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 4
+    path.write_bytes(content)

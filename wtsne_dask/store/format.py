@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -45,6 +46,14 @@ def check_version(path: StorePath) -> None:
         )
 
 
+def unseen(path: StorePath) -> InputError:
+    """Return the error for a store that a worker cannot reach."""
+    return InputError(
+        f"The worker on {socket.gethostname()} cannot see or write {path}. Put the output on a "
+        "file system that all workers share under the same path."
+    )
+
+
 @contextmanager
 def writing(path: StorePath) -> Iterator[Path]:
     """Hold a store as its only writer, creating it if need be. Calls may nest.
@@ -70,6 +79,13 @@ def writing(path: StorePath) -> Iterator[Path]:
         yield root
     finally:
         lock.release()
+
+
+def ensure_group(path: Path) -> Path:
+    """Make `path` a zarr group, keeping whatever it holds."""
+    if not (path / "zarr.json").exists():
+        zarr.create_group(path)
+    return path
 
 
 def create_array(

@@ -110,3 +110,9 @@ def load_ragged(units: xr.Dataset) -> Ragged:
         np.ascontiguousarray(units["weight"].values, dtype=np.float64),
         offsets_of(units["row_size"].values),
     )
+
+
+def make_neighbors(ids: np.ndarray, index: np.ndarray, distance: np.ndarray) -> xr.Dataset:
+    """Label each unit's nearest units: their positions and distances, ascending."""
+    dims = ("unit", "neighbor")
+    return xr.Dataset({"index": (dims, index), "distance": (dims, distance)}, {"unit": ids})

@@ -2,8 +2,9 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -20,6 +21,7 @@ from wtsne_dask.store.format import (
     create_array,
     read_attrs,
     read_dataset,
+    unseen,
     write_dataset,
     writing,
 )
@@ -53,7 +55,7 @@ def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) ->
         try:
             write_dataset(header.drop_dims("sample", errors="ignore").compute(), staging)
             _write_rows(staging, int(header["row_size"].sum()), header.sizes["feature"], pieces)
-            _publish(staging, root)
+            publish_units(staging, root)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
@@ -69,19 +71,63 @@ def open_units(path: StorePath) -> xr.Dataset:
         units = read_dataset(root, drop=tuple(ROW_DTYPES))
         for name in sorted(ROW_DTYPES.keys() & set(attrs[_ARRAYS_KEY])):
             array = zarr.open_array(root / name, mode="r")
-            lazy = da.from_zarr(array, name=f"{name}-{attrs[WRITE_KEY]}")
+            lazy = da.from_array(
+                _CheckedArray(array, root, attrs[WRITE_KEY]),
+                chunks=array.chunks,
+                name=f"{name}-{attrs[WRITE_KEY]}",
+                meta=np.empty((0,) * array.ndim, array.dtype),
+            )
             units[name] = (("sample", "feature")[: array.ndim], lazy)
     except DAMAGE as error:
-        raise damaged(path, error) from error
+        raise DamagedUnits.at(path, error) from error
     units.attrs = {key: value for key, value in attrs.items() if not key.startswith("wtsne_")}
     units["samples"].encoding["store"] = str(root)
     check_layout(units)
     return units
 
 
-def damaged(path: StorePath, cause: object) -> InputError:
-    """Return the error for units that no longer read back as they were written."""
-    return InputError(f"The units in {path} are damaged ({cause}). Read the table into it again.")
+class DamagedUnits(InputError):
+    """Stored units no longer read back as they were written."""
+
+    @classmethod
+    def at(cls, path: StorePath, cause: object) -> "DamagedUnits":
+        """Name the store and the remedy."""
+        return cls(f"The units in {path} are damaged ({cause}). Read the table into it again.")
+
+
+class _CheckedArray:
+    """A row variable that raises where zarr would fill in, or read units written later."""
+
+    def __init__(self, array: zarr.Array, root: Path, write: str) -> None:
+        self.array, self.root, self.write = array, root, write
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        return read_rows(self.root, self.write, lambda: self.array[key])
+
+
+def read_rows(root: Path, write: str, read: Callable[[], Any]) -> np.ndarray:
+    """Return what `read` gets from a row variable, once it is known to be whole and current."""
+    try:
+        values = np.asarray(read())
+        if (np.isnan(values) if values.dtype.kind == "f" else values < 0).any():
+            raise ValueError("a chunk is missing")
+    except DAMAGE as error:
+        _check_current(root, write)
+        raise DamagedUnits.at(root, error) from error
+    _check_current(root, write)
+    return values
+
+
+def _check_current(root: Path, write: str) -> None:
+    # A worker can outlive its client, and must not take the next run's rows for its own.
+    attrs = read_attrs(root)
+    if not attrs:
+        raise unseen(root)
+    if attrs.get(WRITE_KEY) != write:
+        raise InputError(
+            f"The units in {root} were replaced after they were opened. Open them again."
+        )
 
 
 def _chunk_rows(features: int) -> int:
@@ -105,19 +151,21 @@ def _write_rows(group: Path, rows: int, features: int, pieces: Iterable[Piece]) 
                 chunks = (min(rows, _chunk_rows(features)), *width)
                 shape = (rows, *width)
                 arrays[name] = create_array(group / name, dims, shape, chunks, ROW_DTYPES[name])
+            if np.isnan(values).any():  # NaN is how a missing chunk reads
+                raise InputError(f"There is a NaN in {name}. read_units drops such rows.")
             arrays[name][start : start + len(values)] = values
         start += len(piece["weight"])
     if start != rows:
         raise InputError(f"Expected {rows:,} rows but got {start:,}: did the source change?")
 
 
-def _publish(staging: Path, root: Path) -> None:
+def publish_units(staging: Path, root: Path) -> None:
     """Move the staged arrays in. A crash in between leaves a store that says it has no units."""
     fresh = sorted(entry.name for entry in staging.iterdir() if entry.is_dir())
     ours = sorted({*read_attrs(root).get(_ARRAYS_KEY, []), *fresh})
     group = zarr.open_group(root, mode="r+")
     group.attrs.put({VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: ours})
-    for name in [*ours, "results"]:
+    for name in [*ours, "results", "sweep"]:
         shutil.rmtree(root / Path(name).name, ignore_errors=True)
     for name in fresh:
         (staging / name).rename(root / name)

@@ -1,0 +1,45 @@
+"""The optimal transport plan between two units."""
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.catalog import checked_moments
+from wtsne_dask.distances.limits import task_memory
+from wtsne_dask.distances.source import as_source
+from wtsne_dask.errors import InputError
+from wtsne_dask.kernels.transport import optimal_plan
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.store.layout import positions_of
+
+_BYTES_PER_ENTRY = 64  # costs, the plan and the solver's arcs
+
+
+def transport_plan(units: xr.Dataset, a: str, b: str, *, p: float = Metric.p) -> xr.Dataset:
+    """Return the mass that goes from each sample of unit `a` to each sample of unit `b`.
+
+    `plan(source, target)` sums to 1. The dual potentials satisfy source_potential +
+    target_potential ≤ ‖x − y‖^p, with equality where mass moves. The attribute `distance` is W_p.
+    """
+    metric, source = Metric(method="exact", p=p), as_source(units)
+    positions = positions_of(source.dataset, [a, b])
+    n, m = source.sizes[positions]
+    if _BYTES_PER_ENTRY * n * m > task_memory():
+        raise InputError(
+            f"The plan between {a!r} and {b!r} has {n:,} × {m:,} entries, too many for this "
+            "machine's memory. Subsample with --max-samples."
+        )
+    ragged = source.rows.take(positions)
+    checked_moments(ragged, source.ids[positions])
+    (x, x_weight), (y, y_weight) = ragged.unit(0), ragged.unit(1)
+    plan, f, g = optimal_plan(x, x_weight, y, y_weight, metric.p)
+    i, j = np.nonzero(plan)
+    cost = plan[i, j] @ np.linalg.norm(x[i] - y[j], axis=1) ** metric.p
+    variables = {
+        "plan": (("source", "target"), plan),
+        "source_potential": ("source", f),
+        "target_potential": ("target", g),
+        "source_samples": (("source", "feature"), x),
+        "target_samples": (("target", "feature"), y),
+    }
+    attrs = {"distance": float(cost ** (1 / metric.p)), "p": metric.p, "units": [str(a), str(b)]}
+    return xr.Dataset(variables, {"feature": source.dataset["feature"].values}, attrs)

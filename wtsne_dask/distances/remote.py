@@ -1,0 +1,131 @@
+"""Tasks on a `distributed` cluster whose workers come and go."""
+
+import tempfile
+import time
+import uuid
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import dask
+from distributed import Client, Future, KilledWorker
+
+from wtsne_dask.errors import ComputeError
+from wtsne_dask.store.format import unseen
+
+WAIT_SETTING, WAIT_SECONDS = "wtsne.worker-wait", 30
+_MOST_IN_FLIGHT = 4096
+_sent: "weakref.WeakKeyDictionary[Any, Future]" = weakref.WeakKeyDictionary()
+
+
+def run_remotely(
+    client: Client,
+    task: Callable[..., Any],
+    shared: tuple[Any, ...],
+    queue: list[tuple[int, tuple[Any, ...]]],
+    describe: Callable[[int], str],
+) -> Iterator[tuple[int, Any]]:
+    """Yield (job number, result) as the jobs finish. Earlier jobs have priority."""
+    name = f"wtsne-{uuid.uuid4().hex}"
+    waiting = enumerate(queue)
+    running: dict[Future, int] = {}
+    finished: SimpleQueue[Future] = SimpleQueue()
+    common = [_send(client, value) for value in shared] if queue else []
+    try:
+        while True:
+            for rank, (number, job) in islice(waiting, _MOST_IN_FLIGHT - len(running)):
+                with _large_graphs():
+                    # Inside a partial, Dask does not search the job for keys and tasks.
+                    call = partial(_call, task, job)
+                    future = client.submit(call, *common, key=(name, number), priority=-rank)
+                running[future] = number
+                future.add_done_callback(finished.put)
+            if not running:
+                return
+            future = _next_finished(client, finished)
+            try:
+                result = future.result(timeout=_patience())
+            except TimeoutError:  # its worker left with the result, and Dask is at it again
+                future.add_done_callback(finished.put)
+                _check_workers(client)
+                continue
+            except KilledWorker as error:
+                raise ComputeError(
+                    f"Workers keep dying on {describe(running[future])}, most likely for lack of "
+                    "memory. Give them more, or use --max-samples"
+                ) from error
+            except CancelledError as error:
+                raise ComputeError("The Dask scheduler went away or cancelled the work") from error
+            yield running.pop(future), result
+    finally:
+        for future in running:
+            future.release()
+
+
+def check_workers_see(client: Client, store: Path) -> None:
+    """Refuse a store that the present workers cannot write. Later ones check as they use it."""
+    with tempfile.TemporaryDirectory(prefix=".wtsne-probe-", dir=store.parent) as probe:
+        client.run(_touch, Path(probe), store)
+
+
+def _touch(probe: Path, store: Path) -> None:
+    try:
+        (probe / uuid.uuid4().hex).touch()
+    except OSError:
+        raise unseen(store) from None
+
+
+def _call(task: Callable[..., Any], job: tuple[Any, ...], *shared: Any) -> Any:
+    return task(*shared, *job)
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _large_graphs() -> dask.config.set:
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+
+
+def _send(client: Client, value: Any) -> Future:
+    """Put a value on the cluster once, for as long as it lives here.
+
+    As a task, not by `scatter`: scattered data is lost with the workers that hold it, whereas
+    the scheduler can run a task again for a worker that comes later.
+    """
+    with suppress(KeyError, TypeError):
+        if _sent[value].client is client and _sent[value].status in ("pending", "finished"):
+            return _sent[value]
+    with _large_graphs():
+        future = client.submit(partial(_same, value), key=f"wtsne-data-{uuid.uuid4().hex}")
+    with suppress(TypeError):  # tuples, arrays and the like cannot be remembered
+        _sent[value] = future
+    return future
+
+
+def _patience() -> float:
+    return float(dask.config.get(WAIT_SETTING, WAIT_SECONDS))
+
+
+def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> Future:
+    while True:
+        with suppress(Empty):
+            return finished.get(timeout=1)
+        _check_workers(client)
+
+
+def _check_workers(client: Client) -> None:
+    """Return once there is a worker; give up when none comes in time."""
+    deadline = time.monotonic() + _patience()
+    while client.status == "running" and not client.nthreads():
+        if time.monotonic() > deadline:
+            raise ComputeError(f"No Dask worker is left, and none came within {_patience():g} s")
+        time.sleep(0.2)
+    if client.status != "running":
+        raise ComputeError("The Dask scheduler went away")

@@ -1,0 +1,63 @@
+"""How the matrix is cut into square tiles, and what each costs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wtsne_dask.distances.methods import Method
+from wtsne_dask.distances.source import UnitSource
+
+# Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
+TASK_SECONDS = 1.0
+_SIDES = (4, 1024)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Tiles of `side` units over a matrix of `units`."""
+
+    units: int
+    side: int
+
+    @classmethod
+    def choose(cls, source: UnitSource, method: Method, side: int | None) -> "Grid":
+        """Pick a side from the data alone, so that it does not depend on the workers."""
+        if side is None:
+            sizes = typical_sizes(source.sizes)
+            pair = method.pair_seconds(sizes[:, None], sizes, source.dimension).mean()
+            side = int(np.clip(2 ** np.round(np.log2(TASK_SECONDS / pair) / 2), *_SIDES))
+        return cls(len(source.ids), min(side, len(source.ids)))
+
+    def __len__(self) -> int:
+        return -(-self.units // self.side)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The sizes of the blocks along one edge."""
+        return tuple(len(self.span(block)) for block in range(len(self)))
+
+    def span(self, block: int) -> range:
+        """Return the positions of a block's units."""
+        return range(block * self.side, min((block + 1) * self.side, self.units))
+
+    def upper(self) -> list[tuple[int, int]]:
+        """Return the tiles on and above the diagonal."""
+        return [(row, column) for row in range(len(self)) for column in range(row, len(self))]
+
+    def pairs(self, row: int, column: int) -> int:
+        """Return the number of unordered pairs in a tile."""
+        height, width = len(self.span(row)), len(self.span(column))
+        return height * (height - 1) // 2 if row == column else height * width
+
+    def seconds(self, source: UnitSource, method: Method, row: int, column: int) -> float:
+        """Estimate a tile's time."""
+        n, m = (
+            source.sizes[s.start : s.stop : 1 + len(s) // 33] for s in map(self.span, (row, column))
+        )
+        return self.pairs(row, column) * method.pair_seconds(n[:, None], m, source.dimension).mean()
+
+
+def typical_sizes(sizes: np.ndarray, count: int = 256) -> np.ndarray:
+    """Return a few unit sizes that stand for all."""
+    count = min(count, len(sizes))
+    return np.sort(sizes)[((np.arange(count) + 0.5) * len(sizes) / count).astype(int)]
