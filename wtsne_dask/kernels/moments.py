@@ -65,7 +65,7 @@ def _fill_moments(
     n_eff: np.ndarray,
 ) -> None:
     d = samples.shape[1]
-    block, share = np.empty((d, BLOCK)), np.empty(BLOCK)
+    block = np.empty((d, BLOCK))
     for unit in range(len(offsets) - 1):
         start, stop = offsets[unit], offsets[unit + 1]
         heaviest = start
@@ -84,59 +84,48 @@ def _fill_moments(
 
         # Starting from one of the rows makes the mean of a constant column exact.
         for j in range(d):
-            residual[unit, j] = samples[heaviest, j]
-        for stage in range(3):  # the mean, its residual, the factor
-            if stage < 2:
+            mean[unit, j] = samples[heaviest, j]
+        for refined in (False, True):
+            for row in range(start, stop):
+                if weight[row] > 0:
+                    share = weight[row] / weight[heaviest] / total
+                    for j in range(d):
+                        residual[unit, j] += share * (samples[row, j] - mean[unit, j])
+            if not refined:
                 for j in range(d):
                     mean[unit, j] += residual[unit, j]
                     residual[unit, j] = 0.0
-            row = start
-            while row < stop:
+
+        size = 0
+        for row in range(start, stop):
+            if weight[row] > 0:
+                root = np.sqrt(weight[row] / weight[heaviest] / total)
+                for j in range(d):
+                    block[j, size] = root * (samples[row, j] - mean[unit, j] - residual[unit, j])
+                size += 1
+            if size == BLOCK or row == stop - 1:
+                _fold(factor[unit], block, size)
                 size = 0
-                while row < stop and size < BLOCK:
-                    if weight[row] > 0:
-                        share[size] = weight[row] / weight[heaviest] / total
-                        for j in range(d):
-                            block[j, size] = samples[row, j] - mean[unit, j]
-                        size += 1
-                    row += 1
-                if stage < 2:
-                    _add_weighted(residual[unit], block, share, size)
-                else:
-                    _fold(factor[unit], residual[unit], block, share, size)
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _dot(x: np.ndarray, y: np.ndarray, size: int) -> float:
+def _dot(block: np.ndarray, j: int, k: int, size: int) -> float:
     total = 0.0
     for i in range(size):
-        total += x[i] * y[i]
+        total += block[j, i] * block[k, i]
     return total
 
 
 @kernel()
-def _add_weighted(total: np.ndarray, block: np.ndarray, share: np.ndarray, size: int) -> None:
-    for j in range(len(total)):
-        total[j] += _dot(block[j], share, size)
-
-
-@kernel()
-def _fold(
-    factor: np.ndarray, centre: np.ndarray, block: np.ndarray, share: np.ndarray, size: int
-) -> None:
-    """Fold the block's rows into the factor by Householder reflections.
+def _fold(factor: np.ndarray, block: np.ndarray, size: int) -> None:
+    """Fold the block's first samples into the factor by Householder reflections.
 
     This is a QR decomposition of the centred, weighted rows. A root of their covariance would
     turn a rounding error of 1e-16 into a spread of 1e-8 wherever the covariance is singular.
     """
     d = len(factor)
-    for i in range(size):
-        share[i] = np.sqrt(share[i])
     for j in range(d):
-        for i in range(size):
-            block[j, i] = (block[j, i] - centre[j]) * share[i]
-    for j in range(d):
-        added = _dot(block[j], block[j], size)
+        added = _dot(block, j, j, size)
         if added < 1e-300:
             continue
         before = factor[j, j]
@@ -144,7 +133,7 @@ def _fold(
         factor[j, j] = after
         for k in range(j + 1, d):
             old = factor[k, j]
-            factor[k, j] = (before * old + _dot(block[j], block[k], size)) / after
+            factor[k, j] = (before * old + _dot(block, j, k, size)) / after
             step = (old + factor[k, j]) / (before + after)
             for i in range(size):
                 block[k, i] -= step * block[j, i]

@@ -38,7 +38,9 @@ def bures_triangle(a: np.ndarray) -> np.ndarray:
 
 def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Give the kernels one type of array, so that they are compiled once."""
-    return np.require(array, dtype, ["C", "W", "E"])
+    view = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view
 
 
 def _careful(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -51,7 +53,9 @@ def _careful(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray
 def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
     d = a.shape[1]
     if _all_diagonal(a) and _all_diagonal(b):
-        return _diagonal_tile(np.abs(a.diagonal(0, 1, 2)), _plain(np.abs(b.diagonal(0, 1, 2)).T))
+        return _diagonal_tile(
+            _plain(np.abs(a.diagonal(0, 1, 2))), _plain(np.abs(b.diagonal(0, 1, 2)).T)
+        )
     squared = np.empty((len(a), len(b)))
     x, packs = empty_rows(traces.pack_rows(d)), empty_rows(-(-len(b) // LANES), traces.pack_rows(d))
     flagged = traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared)
@@ -83,6 +87,6 @@ def _mirror(squared: np.ndarray) -> None:
     """Copy the upper triangle to the lower one, a cache line's width at a time."""
     n = len(squared)
     for start in range(0, n, 8):
-        for j in range(start + 8):
+        for j in range(min(start + 8, n)):
             for i in range(max(start, j), min(start + 8, n)):
                 squared[i, j] = squared[j, i] if i > j else 0.0

@@ -40,6 +40,7 @@ def _quadrature(count: int = 72, reach: float = 38.0) -> tuple[np.ndarray, np.nd
 
 NODES, WEIGHTS = _quadrature()
 LAST_NODE = NODES[-1]
+SCALED_NODES, SCALED_WEIGHTS = NODES / LAST_NODE, WEIGHTS / LAST_NODE
 # P grows by up to LAST_NODE with each dimension. Started from FLOOR, it fits a float64 until:
 LARGEST_POLYNOMIAL = 18
 FLOOR = 1e-280
@@ -114,16 +115,25 @@ def _integrate_polynomial(work: np.ndarray, d: int) -> Lanes:
             store(work, older + power, fma(entry, lower, load(work, newer + power)))
         newer, older = older, newer
 
-    total = splat(0.0)
+    # Each division waits in memory for one turn, so that it overlaps the next node's products.
+    slope_row, value_row, total_row = older, older + 1, older + 2
+    store(work, slope_row, splat(0.0))
+    store(work, value_row, splat(1.0))
+    store(work, total_row, splat(0.0))
+    weight = 0.0
     for node in range(len(NODES) - 1, -1, -1):
-        u = splat(NODES[node] / LAST_NODE)
+        ratio = load(work, slope_row) / load(work, value_row)
+        store(work, total_row, fma(ratio, splat(weight), load(work, total_row)))
+        u, weight = splat(SCALED_NODES[node]), SCALED_WEIGHTS[node]
         slope = load(work, newer + d)
         value = fma(slope, u, load(work, newer + d - 1))
         for power in range(d - 2, -1, -1):
             slope = fma(slope, u, value)
             value = fma(value, u, load(work, newer + power))
-        total = fma(slope / value, splat(WEIGHTS[node] / LAST_NODE), total)
-    return total
+        store(work, slope_row, slope)
+        store(work, value_row, value)
+    ratio = load(work, slope_row) / load(work, value_row)
+    return fma(ratio, splat(weight), load(work, total_row))
 
 
 @kernel()

@@ -26,6 +26,7 @@ UNSURE = -1.0
 # Each singular value is right to 1e-15 of the traces. A result above d · CANCELLATION of the
 # traces is therefore right to 1e-11 at worst.
 CANCELLATION = 1e-4
+UNDERFLOW = 1e-130  # below it, products of four entries may have vanished
 
 
 def pack_rows(d: int) -> int:
@@ -45,12 +46,16 @@ def solve_pairs(
     squared: np.ndarray,
 ) -> None:
     """Fill `squared` for listed pairs. The packs x and y and `work` are scratch."""
+    d = a.shape[1]
     for start in range(0, len(first), LANES):
         for lane in range(LANES):
             pair = min(start + lane, len(first) - 1)
-            _pack(a, first[pair], x, lane)
-            _pack(b, second[pair], y, lane)
-        store(work, 0, _solve(x, y, work, a.shape[1]))
+            if start == 0 or first[pair] != first[start + lane - LANES]:  # lists come in runs
+                _gather(a, first[pair], x, lane)
+            _gather(b, second[pair], y, lane)
+        _describe(x, d)
+        _describe(y, d)
+        store(work, 0, _solve(x, y, work, d))
         for lane in range(min(LANES, len(first) - start)):
             squared[start + lane] = work[0, lane]
 
@@ -69,16 +74,20 @@ def solve_tile(
 
     If `mirrored`, a is b, and only the entries above the diagonal are filled.
     """
-    for j in range(len(packs) * LANES):
-        _pack(b, min(j, len(b) - 1), packs[j // LANES], j % LANES)
+    d = a.shape[1]
+    for block in range(len(packs)):
+        for lane in range(LANES):
+            _gather(b, min(block * LANES + lane, len(b) - 1), packs[block], lane)
+        _describe(packs[block], d)
     flagged = np.zeros(len(a), np.bool_)
     for i in range(len(a)):
-        _pack(a, i, x, 0)
+        _gather(a, i, x, 0)
         for row in range(len(x)):
             store(x, row, splat(x[row, 0]))
+        _describe(x, d)
         begin = i + 1 if mirrored else 0
         for block in range(begin // LANES, len(packs)):
-            result = _solve(x, packs[block], work, a.shape[1])
+            result = _solve(x, packs[block], work, d)
             start = block * LANES
             if begin <= start <= len(b) - LANES and not any_greater(splat(0.0), result):
                 store_flat(squared, i * len(b) + start, result)
@@ -90,35 +99,46 @@ def solve_tile(
     return flagged
 
 
-@kernel()
-def _pack(factors: np.ndarray, unit: int, pack: np.ndarray, lane: int) -> None:
-    """Put a factor into a lane. Its key is 0 if it is diagonal, NaN if it is not triangular."""
+@kernel(inline="always")
+def _gather(factors: np.ndarray, unit: int, pack: np.ndarray, lane: int) -> None:
+    """Copy a factor's lower triangle into a lane. If there is more to it, poison the lane."""
     d = factors.shape[1]
-    trace = key = above = 0.0
-    row = 0
+    row, triangular = 0, True
     for j in range(d):
         pack[row, lane] = factors[unit, j, j]
-        column_trace, column_key = factors[unit, j, j] ** 2, 0.0
-        row += 1
         for i in range(j + 1, d):
-            entry = factors[unit, i, j]
-            pack[row, lane] = entry
-            column_trace += entry * entry
-            column_key += entry * (row + np.pi)
-            above += abs(factors[unit, j, i])
+            pack[row + i - j, lane] = factors[unit, i, j]
+            triangular &= factors[unit, j, i] == 0
+        row += d - j
+    if not triangular:
+        pack[0, lane] = np.nan
+
+
+@kernel()
+def _describe(pack: np.ndarray, d: int) -> None:
+    """Add the trace, its root and the key: a blend of the entries below the diagonal."""
+    trace = key = splat(0.0)
+    row = 0
+    for j in range(d):
+        for i in range(j, d):
+            trace = fma(load(pack, row), load(pack, row), trace)
+            if i > j:
+                key = fma(load(pack, row), splat(row + np.pi), key)
             row += 1
-        trace += column_trace
-        key += column_key
-    pack[row, lane] = trace
-    pack[row + 1, lane] = np.sqrt(trace)
-    pack[row + 2, lane] = key if above == 0 else np.nan
+    store(pack, row, trace)
+    store(pack, row + 1, sqrt(trace))
+    store(pack, row + 2, key)
 
 
 @kernel(inline="always")
 def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
     """Return Bures² of two packs, the same to the bit if they trade places."""
     size = len(x) - 3
-    if d == 2:
+    # Equal keys cannot orient a pair; mostly the factors are equal, or both diagonal.
+    keys_apart = fabs(load(x, size + 2) - load(y, size + 2))
+    if not any_greater(keys_apart, splat(0.0)):  # always so for d = 1
+        return splat(UNSURE)
+    if d == 2:  # Σ σ is the largest trace of the product times a rotation or a reflection
         even = fma(load(x, 0), load(y, 0), load(x, 1) * load(y, 1))
         last = load(x, 2) * load(y, 2)
         upper, lower = load(x, 1) * load(y, 2), load(x, 2) * load(y, 1)
@@ -131,9 +151,8 @@ def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
         shared = nuclear_norm(work, d) * norms
     traces = load(x, size) + load(y, size)
     squared = fma(splat(-2.0), shared, traces)
-    squared = if_greater(squared, traces * splat(d * CANCELLATION), squared, splat(UNSURE))
-    # Equal keys cannot orient a pair; mostly the factors are equal, or both diagonal.
-    keys_apart = fabs(load(x, size + 2) - load(y, size + 2))
+    least = fma(traces, splat(d * CANCELLATION), splat(UNDERFLOW))
+    squared = if_greater(squared, least, squared, splat(UNSURE))
     return if_greater(keys_apart, splat(0.0), squared, splat(UNSURE))
 
 
