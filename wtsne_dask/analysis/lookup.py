@@ -1,15 +1,19 @@
 """Finding units and features by what people call them."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from wtsne_dask.analysis.summaries import printable
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.tables.text import split_key
 
-_MOST_CANDIDATES, _MOST_SPELL_CHECKED = 12, 20_000
+_MOST_CANDIDATES, _MOST_SPELL_CHECKED = 20, 20_000
 
 
 def find_unit(units: xr.Dataset, wanted: object) -> int:
@@ -17,7 +21,7 @@ def find_unit(units: xr.Dataset, wanted: object) -> int:
     text = str(wanted)
     if text in units.indexes["unit"]:
         return int(units.indexes["unit"].get_loc(text))
-    for fits in _matches(units, text):
+    for fits in _matches(units, unicodedata.normalize("NFC", text)):
         found = np.flatnonzero(fits)
         if len(found) == 1:
             return int(found[0])
@@ -34,16 +38,27 @@ def find_unit(units: xr.Dataset, wanted: object) -> int:
     raise InputError(f"No unit has the id or name {text!r}. {hint}")
 
 
+def namesakes(units: xr.Dataset, wanted: str) -> list[str]:
+    """Warn where a whole name was given that also begins others, as Leipzig does Leipzig, Stadt."""
+    position, text = find_unit(units, wanted), wanted.strip().casefold()
+    if "name" not in units or units["name"].values[position].strip().casefold() != text:
+        return []
+    longer = pd.Series(units["name"].values).str.casefold().str.match(rf"{re.escape(text)}\W")
+    others = [describe(units, at) for at in np.flatnonzero(longer) if at != position]
+    taken = f"{wanted!r} was taken as {describe(units, position)}, not {listed(others)}."
+    return [taken] if others else []
+
+
 def describe(units: xr.Dataset, position: int) -> str:
     """Return 'name (id)', or the id of a unit without a name."""
     unit = units["unit"].values[position]
     name = units["name"].values[position] if "name" in units else ""
-    return f"{name} ({unit})" if name not in ("", unit) else str(unit)
+    return printable(f"{name} ({unit})" if name not in ("", unit) else unit)
 
 
 def slashless_ids(units: xr.Dataset) -> np.ndarray:
     """Return the ids with the parts of each key run together."""
-    return np.array([unit.replace("/", "") for unit in units["unit"].values], dtype=object)
+    return np.array(["".join(split_key(unit)) for unit in units["unit"].values], dtype=object)
 
 
 def find_feature(units: xr.Dataset, name: object) -> int:

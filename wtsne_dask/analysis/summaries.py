@@ -23,6 +23,11 @@ def display_names(units: xr.Dataset) -> np.ndarray:
     return np.where(units["name"].values == "", ids, units["name"].values)
 
 
+def printable(text: object) -> str:
+    """Blank out line breaks and control codes, which a terminal or an SVG file would act on."""
+    return "".join(sign if sign.isprintable() else " " for sign in str(text))
+
+
 def metric_of(run: xr.Dataset) -> Metric:
     """Return the distance that a run used. Units that were never run get the default one."""
     return pick(Metric, run.attrs.get("summary", {}).get("parameters", {}))

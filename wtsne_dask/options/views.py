@@ -1,7 +1,7 @@
 """What the pictures show."""
 
-import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_choice, check_count, option
@@ -13,7 +13,7 @@ VIEWS = ("xy", "xz", "yz")
 class ViewOptions:
     """geography"""
 
-    geojson: str | os.PathLike[str] | None = option(
+    geojson: str | Path | None = option(  # noqa: RUF009
         None, "GeoJSON file with a shape per unit, for a choropleth", metavar="FILE"
     )
     geo_key: str | None = option(

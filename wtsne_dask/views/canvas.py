@@ -16,6 +16,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
+from wtsne_dask.analysis.summaries import printable
 from wtsne_dask.errors import InputError
 from wtsne_dask.views.coloring import DIVERGING, MISSING, SEQUENTIAL, Scale
 from wtsne_dask.views.files import write_file
@@ -55,7 +56,7 @@ def new_figure(rows: int = 1, columns: int = 1, panel: tuple[float, float] = PAN
 
 def short(text: object, most: int = 40) -> str:
     """Return text that fits one line of a figure."""
-    line = "".join(sign if sign.isprintable() else " " for sign in str(text)).strip()
+    line = printable(text).strip()
     return line if len(line) <= most else line[: most - 1] + "…"
 
 
@@ -113,7 +114,7 @@ def check_format(path: Path) -> str:
     return kind
 
 
-def save_figure(figure: Figure, path: Path, dpi: int = 200) -> list[str]:
+def save_figure(figure: Figure, path: Path, dpi: int = 300) -> list[str]:
     """Write a figure, whole or not at all. Returns warnings."""
     kind, content = check_format(path), io.BytesIO()
     # Journals refuse Type 3 fonts, and SVG ids are random without a salt.

@@ -78,10 +78,13 @@ class Names(Artist):
             spots = pixel + sides * (half + self._gap * point)
             free = ((spots - half >= low) & (spots + half <= high)).all(axis=1)
             free &= ~(np.abs(spots[:, None] - centers) < half + halves).all(axis=2).any(axis=1)
-            if free.any():
+            ring = np.full(2, self._gap * point)
+            hidden = self._gap and (np.abs(pixel - centers) < halves).all(axis=1).any()
+            if free.any() and not (hidden and len(self._names) > self._most):
                 reach = half + 0.7 * self._gap * point
                 covered = (np.abs(spots[:, None] - marks) < reach).all(axis=2).sum(axis=1)
                 spot = spots[np.argmin(np.where(free, covered, np.inf))]
                 placed.append((name, pixel, spot))
-                centers, halves = np.vstack([centers, spot]), np.vstack([halves, half])
+                centers = np.vstack([centers, spot, pixel])
+                halves = np.vstack([halves, half, 0.9 * ring])
         return placed

@@ -7,10 +7,12 @@ import xarray as xr
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.views import VIEWS, ViewOptions
+from wtsne_dask.store.results import load_group, store_in
 from wtsne_dask.views.canvas import new_figure, save_figure
 from wtsne_dask.views.choropleth import draw_choropleth
 from wtsne_dask.views.geography import match_shapes, read_shapes
 from wtsne_dask.views.map import ALL_NAMED, panel_size, plot_map
+from wtsne_dask.views.report import write_report
 
 _DPI = 150
 
@@ -33,7 +35,15 @@ def write_views(
     folder = Path(folder)
     warnings = write_map(run, folder / "map.png")
     warnings += _write_choropleth(run, folder / "choropleth.png", geojson, geo_key)
+    refresh_report(run, folder)
     return warnings
+
+
+def refresh_report(run: xr.Dataset, folder: Path) -> None:
+    """Write report.html, with a slider if the folder's store holds a sweep of these units."""
+    sweep = load_group(store_in(folder), "sweep")
+    current = sweep is not None and sweep.indexes["unit"].equals(run.indexes["unit"])
+    write_report(run, folder / "report.html", sweep=sweep if current else None)
 
 
 def write_map(run: xr.Dataset, path: Path) -> list[str]:

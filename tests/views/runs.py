@@ -1,0 +1,44 @@
+"""Runs of any size and shape, made up in an instant, for what does not depend on a true map."""
+
+import numpy as np
+
+from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.store.layout import load_ragged, make_units
+
+MARKUP = "</script><b>bold</b><!-- $x_{$ & <img src=x>"
+
+
+def made_up_run(n, d=3, clusters=4, rows=12, axes=2, features=None, **coords):
+    rng = np.random.default_rng(0)
+    cluster = np.arange(n) % clusters
+    means = rng.normal(size=(clusters, d))[cluster] * 2 + rng.normal(size=(n, d))
+    mixing = rng.normal(size=(clusters, d, d)) / np.sqrt(d)
+    samples = means[:, None] + rng.normal(size=(n, rows, d)) @ mixing[cluster]
+    units = make_units(
+        samples.reshape(-1, d),
+        np.ones(n * rows),
+        np.full(n, rows),
+        ids=[f"u{i:07}" for i in range(n)],
+        features=features or [f"x{i + 1}" for i in range(d)],
+        coords=coords,
+    )
+    centers = rng.uniform(-4, 4, size=(clusters, axes)) * np.sqrt(clusters)
+    return as_run(units, cluster, centers[cluster] + rng.normal(size=(n, axes)))
+
+
+def as_run(units, cluster=None, points=None):
+    n, moments = units.sizes["unit"], unit_moments(load_ragged(units))
+    if points is None:
+        points = np.random.default_rng(0).normal(size=(n, 2))
+    steps = np.arange(1, min(n, 13))
+    covariance = moments.factor @ moments.factor.transpose(0, 2, 1)
+    return units.assign(
+        embedding=(("unit", "axis"), points),
+        cluster=("unit", np.zeros(n, int) if cluster is None else np.asarray(cluster)),
+        mean=(("unit", "feature"), moments.mean),
+        covariance=(("unit", "feature", "other_feature"), covariance),
+        index=(("unit", "neighbor"), (np.arange(n)[:, None] + steps) % n),
+        distance=(("unit", "neighbor"), np.tile(steps / 10, (n, 1))),
+        n_eff=("unit", moments.n_eff),
+        noise=("unit", 1 / np.sqrt(moments.n_eff)),
+    )

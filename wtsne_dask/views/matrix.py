@@ -1,0 +1,73 @@
+"""The distance matrix, ordered by cluster."""
+
+from dataclasses import asdict
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from wtsne_dask.analysis.summaries import display_names, metric_of, require, sample_positions
+from wtsne_dask.store.layout import select_units
+from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new, short
+from wtsne_dask.views.coloring import Scale
+
+MOST_UNITS = 1_000  # more would be narrower than a pixel
+MOST_SOLVED = 120  # units of an exact run whose matrix was not kept
+_MOST_NAMED, _MOST_OUTLINED = 50, 60
+
+
+def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
+    """Draw a run's distances with each cluster as a block, and return the axes.
+
+    A run without `matrix` has the distances computed now. A large run is shown by a random
+    choice of its units, which the title counts.
+    """
+    require(run, "cluster")
+    cheap = "matrix" in run or metric_of(run).method == "gaussian"
+    chosen = sample_positions(run.sizes["unit"], MOST_UNITS if cheap else MOST_SOLVED)
+    matrix, clusters = _distances(run, chosen), run["cluster"].values[chosen]
+    order = _order(matrix, clusters)
+    ax = axes_or_new(ax)
+    colors = add_scale(ax, Scale("distance", matrix[np.ix_(order, order)]))
+    ax.imshow(colors, interpolation="nearest")
+
+    numbers, sizes = np.unique(clusters, return_counts=True)
+    stops = np.cumsum(sizes) - 0.5
+    if len(numbers) <= _MOST_OUTLINED:
+        ax.hlines(stops[:-1], -0.5, stops[-1], colors="white", linewidths=0.6)
+        ax.vlines(stops[:-1], -0.5, stops[-1], colors="white", linewidths=0.6)
+    middles = stops - sizes / 2
+    roomy = np.unique(np.searchsorted(stops, np.linspace(0, len(order) - 1, 20)))
+    roomy = np.union1d(roomy, np.flatnonzero(sizes > len(order) / 25))
+    ticks = middles[roomy], [str(number) for number in numbers[roomy]]
+    ax.set_xticks(*ticks, fontsize=8)
+    ax.set_xlabel("cluster")
+    if len(order) <= _MOST_NAMED:
+        names = [short(name, 28) for name in display_names(run)[chosen[order]]]
+        ax.set_yticks(range(len(order)), names, fontsize=min(9, 280 / len(order)), **LITERAL)
+    else:
+        ax.set_yticks(*ticks, fontsize=8)
+        ax.set_ylabel("cluster")
+    if len(chosen) < run.sizes["unit"]:
+        title = f"A random {len(chosen):,} of {run.sizes['unit']:,} units"
+        ax.set_title(title, loc="left", fontsize=10)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _distances(run: xr.Dataset, chosen: np.ndarray) -> np.ndarray:
+    if "matrix" in run:
+        return run["matrix"].isel(unit=chosen, other=chosen).values
+    from wtsne_dask.distances.matrix import distance_matrix
+
+    units = select_units(run, run["unit"].values[chosen])
+    return distance_matrix(units, **asdict(metric_of(run))).values
+
+
+def _order(matrix: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Sort by cluster, and put like units side by side within each."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    leaves = leaves_list(linkage(matrix[np.triu_indices(len(matrix), 1)], "average"))
+    return leaves[np.argsort(clusters[leaves], kind="stable")]

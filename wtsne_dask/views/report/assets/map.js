@@ -1,0 +1,267 @@
+// The map. Bokeh draws, pans and zooms the points on a plain canvas. Names, rings and the tooltip
+// lie over it as ordinary elements, so picking a unit never repaints 100,000 points.
+
+const MOST_NAMES = 70;
+const MOST_ANIMATED = 5000;
+
+class UnitMap {
+  /** `onPick(unit, event)` hears of clicks, and `describe(unit)` fills the tooltip. */
+  constructor(onPick, describe) {
+    this.x = new Float32Array(unitCount);
+    this.y = new Float32Array(unitCount);
+    this.sides = [0, 1];
+    this.picked = [];
+    this.numbered = false;
+    this.size = clamp(200 / Math.sqrt(unitCount), 2.2, 12);
+    this.ranges = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
+    this.source = new Bokeh.ColumnDataSource({ data: { x: [], y: [], color: [], marker: [] } });
+    this.listen(onPick, describe);
+  }
+
+  async show() {
+    const wheel = new Bokeh.WheelZoomTool({ maintain_focus: false });
+    const plot = Bokeh.Plotting.figure({
+      x_range: this.ranges[0],
+      y_range: this.ranges[1],
+      x_axis_type: null,
+      y_axis_type: null,
+      tools: [new Bokeh.PanTool(), wheel],
+      toolbar_location: null,
+      sizing_mode: "stretch_both",
+      min_border: 0,
+      outline_line_color: null,
+      lod_threshold: MOST_ANIMATED,
+      lod_factor: Math.ceil(unitCount / MOST_ANIMATED),
+    });
+    plot.toolbar.active_scroll = wheel;
+    plot.scatter({
+      source: this.source,
+      x: { field: "x" },
+      y: { field: "y" },
+      marker: { field: "marker" },
+      fill_color: { field: "color" },
+      line_color: unitCount <= MOST_ANIMATED ? "#00000055" : null,
+      line_width: 0.6,
+      size: this.size,
+    });
+    for (const side of this.ranges) side.change.connect(() => this.annotateSoon());
+    this.fit();
+    await Bokeh.Plotting.show(plot, byId("plot"));
+    new ResizeObserver(() => this.resized()).observe(byId("plot"));
+  }
+
+  listen(onPick, describe) {
+    const [area, tooltip] = [byId("plot"), byId("tooltip")];
+    const at = (event) => {
+      const box = area.getBoundingClientRect();
+      return [event.clientX - box.left, event.clientY - box.top];
+    };
+    let pressed = null;
+    const on = (name, listener) => area.addEventListener(name, listener, { capture: true });
+    on("pointerdown", (event) => (pressed = event.isPrimary && event.button === 0 && at(event)));
+    on("pointerup", (event) => {
+      const [x, y] = at(event);
+      if (!pressed || Math.hypot(x - pressed[0], y - pressed[1]) > 5) return;
+      onPick(this.unitNear(x, y, event.pointerType === "touch" ? 22 : 12), event);
+    });
+    on("pointerleave", () => (tooltip.hidden = true));
+    on("pointermove", (event) => {
+      const [x, y] = at(event);
+      const unit = event.buttons ? null : this.unitNear(x, y, 12);
+      tooltip.hidden = unit === null;
+      if (unit === null) return;
+      replace(tooltip, describe(unit));
+      const before = (place, length, room) => (place + 14 + length > room ? place - 14 - length : place + 14);
+      tooltip.style.left = `${Math.max(0, before(x, tooltip.offsetWidth, this.width))}px`;
+      tooltip.style.top = `${Math.max(0, before(y, tooltip.offsetHeight, this.height))}px`;
+    });
+  }
+
+  // What is shown
+
+  paint({ color, marker, behind }, numbered) {
+    // Ids are sorted, so their order would bury the first classes under the last.
+    const mixed = range(unitCount).map((i) => (i * 1_000_003) % unitCount);
+    this.order = [...mixed.filter(behind), ...mixed.filter((unit) => !behind(unit))];
+    this.styles = { color: this.order.map(color), marker: this.order.map(marker) };
+    this.numbered = numbered;
+    this.redraw();
+  }
+
+  /** Move to other coordinates, gliding there when the map is small enough to follow. */
+  moveTo(points) {
+    const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    const duration = this.points && !calm && unitCount <= MOST_ANIMATED ? 250 : 0;
+    const [from, began] = [[this.x.slice(), this.y.slice()], performance.now()];
+    this.points = points;
+    cancelAnimationFrame(this.gliding);
+    const step = () => {
+      const share = duration ? Math.min(1, (performance.now() - began) / duration) : 1;
+      [this.x, this.y].forEach((values, side) => {
+        for (let unit = 0; unit < unitCount; unit++) {
+          const goal = points[unit * run.axes + this.sides[side]];
+          values[unit] = (1 - share) * from[side][unit] + share * goal;
+        }
+      });
+      if (this.order) this.redraw();
+      if (share < 1) this.gliding = requestAnimationFrame(step);
+    };
+    step();
+  }
+
+  viewFrom(sides) {
+    this.sides = sides;
+    this.moveTo(this.points);
+    this.fit();
+  }
+
+  pick(units) {
+    this.picked = units;
+    this.annotate();
+  }
+
+  redraw() {
+    const drawn = (values) => Float32Array.from(this.order, (unit) => values[unit]);
+    this.source.data = { x: drawn(this.x), y: drawn(this.y), ...this.styles };
+    this.annotateSoon();
+  }
+
+  // Where we look. Both axes always share one scale, in map units per pixel.
+
+  get scale() {
+    return (this.ranges[0].end - this.ranges[0].start) / this.width;
+  }
+
+  get center() {
+    return this.ranges.map(({ start, end }) => (start + end) / 2);
+  }
+
+  lookAt(center, scale) {
+    ({ clientWidth: this.width, clientHeight: this.height } = byId("plot"));
+    [this.width, this.height].forEach((pixels, side) => {
+      const half = (pixels * scale) / 2;
+      this.ranges[side].setv({ start: center[side] - half, end: center[side] + half });
+    });
+  }
+
+  /** Leave room for every frame of a sweep, so that the view holds still under the slider. */
+  fit() {
+    const [across, up] = this.sides.map((side) => {
+      let [low, high] = [Infinity, -Infinity];
+      for (const points of [run.points, ...(run.slider?.frames ?? [])]) {
+        for (let at = side; at < points.length; at += run.axes) {
+          low = Math.min(low, points[at]);
+          high = Math.max(high, points[at]);
+        }
+      }
+      return { middle: (low + high) / 2, length: high - low || 1 };
+    });
+    const { clientWidth, clientHeight } = byId("plot");
+    this.fitted = 1.15 * Math.max(across.length / clientWidth, up.length / clientHeight);
+    this.lookAt([across.middle, up.middle], this.fitted);
+  }
+
+  get zoomed() {
+    return Math.abs(this.scale / this.fitted - 1) > 1e-3;
+  }
+
+  resized() {
+    if (this.zoomed) this.lookAt(this.center, this.scale);
+    else this.fit();
+  }
+
+  zoom(factor) {
+    const [unit] = this.picked;
+    const inward = factor > 1 && unit !== undefined;
+    this.lookAt(inward ? [this.x[unit], this.y[unit]] : this.center, this.scale / factor);
+  }
+
+  reveal(unit) {
+    if (!this.inView(this.pixelOf(unit))) this.lookAt([this.x[unit], this.y[unit]], this.scale);
+  }
+
+  /** A function from a unit to its pixel, for the view as it is now. */
+  get pixelOf() {
+    const [left, top, scale] = [this.ranges[0].start, this.ranges[1].end, this.scale];
+    return (unit) => [(this.x[unit] - left) / scale, (top - this.y[unit]) / scale];
+  }
+
+  inView([x, y]) {
+    return x >= 0 && y >= 0 && x <= this.width && y <= this.height;
+  }
+
+  unitNear(x, y, reach) {
+    const [across, up] = [this.ranges[0].start + x * this.scale, this.ranges[1].end - y * this.scale];
+    let [nearest, least] = [null, (reach * this.scale) ** 2];
+    for (let unit = 0; unit < unitCount; unit++) {
+      const squared = (this.x[unit] - across) ** 2 + (this.y[unit] - up) ** 2;
+      if (squared < least) [nearest, least] = [unit, squared];
+    }
+    return nearest;
+  }
+
+  // What lies over the canvas
+
+  annotateSoon() {
+    cancelAnimationFrame(this.annotating);
+    this.annotating = requestAnimationFrame(() => this.annotate());
+  }
+
+  annotate() {
+    const pixelOf = this.pixelOf;
+    const near = this.picked.length === 1 ? neighborsOf(this.picked[0]).map(({ unit }) => unit) : [];
+    const ring = (unit, r, width) => {
+      const [cx, cy] = pixelOf(unit);
+      return svg("circle", { cx, cy, r: this.size / 2 + r, "stroke-width": width });
+    };
+    const line = (unit) => {
+      const [[x1, y1], [x2, y2]] = [pixelOf(this.picked[0]), pixelOf(unit)];
+      return svg("line", { x1, y1, x2, y2 });
+    };
+    replace(
+      byId("marks"),
+      [...near, ...this.picked.slice(1)].map(line),
+      near.map((unit) => ring(unit, 1, 1.2)),
+      this.picked.map((unit) => ring(unit, 3, 2.5)),
+    );
+
+    const visible = [];
+    for (let unit = 0; unit < unitCount && visible.length <= MOST_NAMES; unit++) {
+      if (this.inView(pixelOf(unit))) visible.push(unit);
+    }
+    const name = (strong) => (unit) => ({ text: nameOf(unit), pixel: pixelOf(unit), strong });
+    const few = visible.length <= MOST_NAMES;
+    this.write([
+      ...this.picked.map(name(true)),
+      ...(this.numbered && !few ? run.profiles : []).map(({ cluster, typical }) => ({
+        text: cluster,
+        pixel: pixelOf(typical),
+        strong: true,
+        centered: true,
+      })),
+      ...(few ? visible : []).filter((unit) => !this.picked.includes(unit)).map(name(false)),
+    ]);
+  }
+
+  /** Write the labels that fit without covering an earlier one. */
+  write(labels) {
+    const ruler = (this.ruler ??= document.createElement("canvas").getContext("2d"));
+    const taken = [];
+    const spans = labels.map(({ text, pixel: [x, y], strong, centered }) => {
+      const words = shorten(text, 32);
+      ruler.font = `${strong ? "700 13px" : "11.5px"} system-ui, sans-serif`;
+      const [width, gap] = [ruler.measureText(words).width, this.size / 2 + (strong ? 8 : 3)];
+      const beside = [[gap, 0], [-gap - width, 0], [-width / 2, -gap - 7], [-width / 2, gap + 7]];
+      if (strong) beside.unshift(beside[2]);
+      const box = (centered ? [[-width / 2, 0]] : beside)
+        .map(([dx, dy]) => ({ left: x + dx, right: x + dx + width, top: y + dy - 8 }))
+        .filter(({ left, right, top }) => this.inView([left, top]) && this.inView([right, top + 16]))
+        .find((a) => !taken.some((b) => a.left < b.right + 4 && b.left < a.right + 4 && Math.abs(a.top - b.top) < 15));
+      if (!box) return null;
+      taken.push(box);
+      const style = `left: ${box.left}px; top: ${box.top}px`;
+      return html("span", { class: strong ? "strong" : "", style }, words);
+    });
+    replace(byId("names"), spans);
+  }
+}

@@ -1,0 +1,29 @@
+"""How much of a run the page can hold."""
+
+from typing import NamedTuple
+
+MOST_UNITS = 100_000
+# In the file, for all that is kept per unit. Scripts, profiles and the audit come on top.
+MOST_BYTES = 37_000_000
+LEADING_PAIRS = 10
+
+
+class Detail(NamedTuple):
+    """What is kept: so many units, and for each so many of the rest."""
+
+    units: int
+    bins: int
+    neighbors: int
+    pairs: int
+
+
+def choose_detail(n: int, d: int, numbers: int, text: float) -> Detail:
+    """Give up detail before units. Each unit also has `numbers` numbers and `text` bytes."""
+    units, pairs = min(n, MOST_UNITS), d * (d - 1) // 2
+    few = min(pairs, LEADING_PAIRS)
+    for bins, neighbors, kept in ((32, 10, pairs), (12, 5, pairs), (12, 5, few), (0, 5, few)):
+        binary = 4 * (numbers + 2 * d + 2 * neighbors + kept) + bins * d
+        room = int(MOST_BYTES / (binary * 4 / 3 + text))
+        if room >= units:
+            break
+    return Detail(min(units, room), bins, neighbors, kept)

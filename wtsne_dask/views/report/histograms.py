@@ -1,0 +1,74 @@
+"""A histogram of each feature in each unit, on bins that all units share."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.analysis.summaries import spreads
+from wtsne_dask.distances.source import as_source
+from wtsne_dask.distances.tasks import gather_tasks
+from wtsne_dask.store.rows import Rows
+
+_VALUES_PER_TASK = 2**21
+_ROUND_WIDTHS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
+
+
+def histograms(run: xr.Dataset, shown: np.ndarray, bins: int) -> dict[str, Any]:
+    """Return each feature's bins, and heights(unit, feature, bin) with 255 for the tallest.
+
+    The rows are read twice, a block of units at a time. Bins have round edges, which give away
+    no single row, and the outer ones also hold whatever lies beyond them.
+    """
+    source = as_source(run)
+    block = np.cumsum(source.sizes[shown]) * source.dimension // _VALUES_PER_TASK
+    jobs = [(part,) for part in np.split(shown, np.flatnonzero(np.diff(block)) + 1)]
+    extents = np.array(gather_tasks(_extent, jobs, stage="report", shared=(source.rows,)))
+    least, most, whole = extents[:, 0].min(0), extents[:, 1].max(0), extents[:, 2].all(0)
+
+    mean, reach = run["mean"].values[shown], 3 * spreads(run["covariance"].values)[shown]
+    low = np.maximum(least, np.quantile(mean - reach, 0.005, axis=0))
+    high = np.minimum(most, np.quantile(mean + reach, 0.995, axis=0))
+    grids = [_grid(*feature, bins) for feature in zip(low, high, whole, strict=True)]
+    jobs = [(part, grids, bins) for (part,) in jobs]  # type: ignore[misc]
+    heights = gather_tasks(_heights, jobs, stage="report", shared=(source.rows,))
+    axes = [
+        {"start": start, "width": width, "count": count, "whole": bool(integers)}
+        | {"below": bool(first < start), "above": bool(last > start + count * width)}
+        for (start, width, count), first, last, integers in zip(
+            grids, least, most, whole, strict=True
+        )
+    ]
+    return {"bins": bins, "axes": axes, "heights": np.concatenate(heights)}
+
+
+def _grid(low: float, high: float, whole: bool, bins: int) -> tuple[float, float, int]:
+    """Return the first edge, width and number of bins. Whole numbers never lie on an edge."""
+    if whole:
+        low, high = np.floor(low), np.ceil(high)
+        width = np.ceil((high - low + 1) / bins)
+        return low - 0.5, width, int((high - low) // width) + 1
+    needed = (high - low) / (bins - 1) or abs(low) / 10 or 1.0
+    widths = _ROUND_WIDTHS * 10.0 ** np.floor(np.log10(needed))
+    width = widths[np.argmax(widths >= needed)]
+    start = np.floor(low / width) * width
+    return start, width, int(np.clip(np.ceil((high - start) / width), 1, bins))
+
+
+def _extent(rows: Rows, units: np.ndarray) -> list[np.ndarray]:
+    """Return each feature's least and greatest value, and whether all are whole numbers."""
+    columns = np.ascontiguousarray(rows.take(units).samples.T)
+    return [columns.min(axis=1), columns.max(axis=1), (columns == np.rint(columns)).all(axis=1)]
+
+
+def _heights(
+    rows: Rows, units: np.ndarray, grids: list[tuple[float, float, int]], bins: int
+) -> np.ndarray:
+    samples, weight, offsets = rows.take(units)
+    first_bin = np.repeat(np.arange(len(units)) * bins, np.diff(offsets))
+    heights = np.empty((len(units), len(grids), bins), np.uint8)
+    for feature, (start, width, count) in enumerate(grids):
+        bin_of = ((samples[:, feature] - start) / width).clip(0, count - 1).astype(np.int64)
+        mass = np.bincount(first_bin + bin_of, weight, len(units) * bins).reshape(-1, bins)
+        heights[:, feature] = np.rint(255 * (mass / mass.max(axis=1, keepdims=True)))
+    return heights

@@ -1,0 +1,70 @@
+"""Putting the page together from its template, its scripts and a run's content."""
+
+import base64
+import hashlib
+import json
+import os
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.analysis.summaries import require
+from wtsne_dask.views.files import write_file
+from wtsne_dask.views.report.content import content_of
+
+# They share one scope, and each uses only those before it.
+_SCRIPTS = ("dom", "data", "gaussian", "colors", "map", "search", "units", "overview", "app")
+_BOKEH_BUNDLES = ("bokeh.min.js", "bokeh-api.min.js")
+
+
+def write_report(
+    run: xr.Dataset, path: str | os.PathLike[str], *, sweep: xr.Dataset | None = None
+) -> None:
+    """Write a run's interactive page. The result of `sweep` on the same units adds a slider.
+
+    The page holds summaries of units and none of their rows, and stays under 40 MB: it says
+    what it leaves out of a large run.
+    """
+    require(run, "embedding", "cluster", "mean", "covariance", "index", "distance")
+    library, script = _bokeh(), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    content = json.dumps(content_of(run, sweep), default=_encoded, separators=(",", ":"))
+    page = Template(_asset("page.html")).substitute(
+        hashes=f"{_hash(library)} {_hash(script)}",
+        style=_asset("style.css"),
+        library=library,
+        script=script,
+        # No "<" is left, so nothing in a name can end the element or open a comment.
+        content=content.replace("<", "\\u003c"),
+    )
+    write_file(Path(path), page.encode())
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _bokeh() -> str:
+    """Read BokehJS out of the installed package, which takes a second to import."""
+    spec = find_spec("bokeh")
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError("The report needs bokeh: pip install bokeh", name="bokeh")
+    folder = Path(spec.origin).parent / "server" / "static" / "js"
+    return "\n".join((folder / name).read_text(encoding="utf-8") for name in _BOKEH_BUNDLES)
+
+
+def _hash(script: str) -> str:
+    """The page's security policy lets only these scripts run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def _encoded(value: Any) -> Any:
+    """Arrays travel as their bytes, and come back as typed arrays."""
+    if isinstance(value, np.generic):
+        return value.item()
+    little = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
+    return {"dtype": value.dtype.name, "base64": base64.b64encode(little.tobytes()).decode()}

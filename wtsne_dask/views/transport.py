@@ -1,0 +1,55 @@
+"""An optimal transport plan: which samples of one unit go to which of another."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from wtsne_dask.analysis.lookup import find_feature_pair
+from wtsne_dask.analysis.summaries import sample_positions
+from wtsne_dask.errors import InputError
+from wtsne_dask.views.canvas import MUTED, axes_or_new
+from wtsne_dask.views.pair import draw_clouds, label_axes
+
+MOST_LINES = 400
+
+
+def plot_transport(
+    plan: xr.Dataset, *, features: str | tuple[str, str] | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the result of `transport_plan`, a line for each move, and return the axes.
+
+    A line's width follows the mass that it carries. `features` defaults to the two along which
+    the plan moves mass farthest.
+    """
+    if not isinstance(plan, xr.Dataset) or "plan" not in plan:
+        raise InputError("plot_transport draws the result of transport_plan(units, a, b).")
+    mass, source, target = (
+        plan[name].values for name in ("plan", "source_samples", "target_samples")
+    )
+    start, end = np.nonzero(mass)
+    carried = mass[start, end]
+    travel = carried @ (source[start] - target[end]) ** 2
+    farthest = sorted(np.argsort(-travel, kind="stable")[:2])
+    shown = list(farthest if features is None else find_feature_pair(plan, features))
+    source, target, labels = source[:, shown], target[:, shown], list(plan["feature"].values[shown])
+    ax = axes_or_new(ax)
+    if len(shown) == 1:  # one unit above the other
+        source, target = np.insert(source, 1, 1, axis=1), np.insert(target, 1, 0, axis=1)
+        labels.append("")
+        ax.set_yticks([])
+
+    moves = sample_positions(len(carried), MOST_LINES)
+    lines = np.stack([source[start[moves]], target[end[moves]]], axis=1)
+    widest = np.clip(14 / np.sqrt(len(moves)), 0.7, 2.5)
+    widths = widest * carried[moves] / carried[moves].max()
+    ax.add_collection(
+        LineCollection(list(lines), linewidths=widths, colors=MUTED, alpha=0.5, zorder=0)
+    )
+    names = list(plan.attrs["units"])
+    draw_clouds(ax, [(source, mass.sum(axis=1)), (target, mass.sum(axis=0))], names)
+    label_axes(ax, labels, names)
+    some = f"; {len(moves):,} of {len(carried):,} moves shown" * (len(moves) < len(carried))
+    title = f"Optimal transport, distance {plan.attrs['distance']:.4g}{some}"
+    ax.set_title(title, loc="left", fontsize=10, pad=26)
+    return ax
