@@ -29,9 +29,7 @@ def phases_of(options: MapOptions, n: int) -> list[Phase]:
     if options.schedule == "paper":
         rate = 200 * 4 / (3 - options.q)  # the paper's 200, in our coordinates and gradient
         return [Phase(250, 12, 0.5, rate), Phase(750, 1, 0.8, rate)]
-    # openTSNE's defaults. Towards q = 1 attraction stops fading with distance, and its full
-    # step would overshoot to the end.
-    return [Phase(250, 12, 0.8, n / 12), Phase(500, 1, 0.8, n * min(1, max(0.25, options.q - 1)))]
+    return [Phase(250, 12, 0.8, n / 12), Phase(500, 1, 0.8, n)]  # openTSNE's defaults
 
 
 def starting_layout(

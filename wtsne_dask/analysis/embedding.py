@@ -3,10 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import dask
 import numpy as np
 import xarray as xr
-from dask.system import CPU_COUNT
 from scipy.sparse.csgraph import connected_components
 
 from wtsne_dask.analysis.affinities import (
@@ -18,6 +16,7 @@ from wtsne_dask.analysis.affinities import (
 from wtsne_dask.analysis.descent import descend, starting_layout
 from wtsne_dask.analysis.neighbor_lists import NeighborLists, neighbor_lists
 from wtsne_dask.analysis.objective import Objective
+from wtsne_dask.distances.tasks import local_threads
 from wtsne_dask.errors import listed
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.progress import showing
@@ -47,7 +46,7 @@ def embed(
 def embed_with(distances: Any, options: MapOptions) -> xr.DataArray:
     """`embed`, with the options as a group."""
     lists = neighbor_lists(distances, options.neighbors_needed)
-    return embed_lists(lists, options, dask.config.get("num_workers", None) or CPU_COUNT)
+    return embed_lists(lists, options, local_threads())
 
 
 def embed_lists(lists: NeighborLists, options: MapOptions, threads: int) -> xr.DataArray:

@@ -32,6 +32,13 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def without_self(index: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Drop each row's own position from its k + 1 nearest. Among duplicates it may be anywhere."""
+    itself = index == rows[:, None]
+    itself[~itself.any(axis=1), -1] = True
+    return index[~itself].reshape(len(rows), -1)
+
+
 def neighbor_lists(distances: Any, needed: Callable[[int], int]) -> NeighborLists:
     """Return at most needed(n) neighbours for each of the n units."""
     if isinstance(distances, xr.Dataset):
@@ -74,9 +81,8 @@ def checked_matrix(distances: Any) -> tuple[np.ndarray, Any, list[str]]:
     def refuse(wrong: np.ndarray, remedy: str) -> None:
         if wrong.any():
             i, j = np.unravel_index(wrong.argmax(), wrong.shape)
-            raise InputError(
-                f"The distance from {str(ids[i])!r} to {str(ids[j])!r} is {matrix[i, j]:g}. {remedy}"
-            )
+            pair = f"from {ids[i]!r} to {ids[j]!r}"
+            raise InputError(f"The distance {pair} is {matrix[i, j]:g}. {remedy}")
 
     refuse(~np.isfinite(matrix) | (matrix < 0), "Distances must be finite and not negative.")
     rounding = _ROUNDING * matrix.max()
@@ -92,12 +98,9 @@ def checked_matrix(distances: Any) -> tuple[np.ndarray, Any, list[str]]:
 
 def _labelled_square(distances: Any) -> tuple[np.ndarray, Any]:
     """Return the ids and the matrix, with its columns in the order of its rows."""
-    if isinstance(distances, xr.DataArray | pd.DataFrame):
-        labelled = xr.DataArray(distances)
-    elif hasattr(distances, "dask"):
-        labelled = xr.DataArray(distances)
-    else:
-        labelled = xr.DataArray(np.asarray(distances, dtype=getattr(distances, "dtype", object)))
+    labelled = xr.DataArray(
+        distances if hasattr(distances, "shape") else np.array(distances, object)
+    )
     if labelled.ndim != 2 or labelled.shape[0] != labelled.shape[1]:
         raise InputError(
             f"A distance matrix must be square, but this has the shape {labelled.shape}. "

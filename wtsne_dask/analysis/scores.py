@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.spatial import KDTree
 
+from wtsne_dask.analysis.neighbor_lists import without_self
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import check_count
 from wtsne_dask.store.layout import text_array
@@ -20,16 +21,11 @@ def knn_accuracy(embedding: Any, labels: Any, k: int = 5) -> float:
     """
     check_count("k", k, 1)
     points = map_points(embedding)
-    codes = _codes(_in_order_of(embedding, labels))
+    codes = _codes(in_order_of(embedding, labels))
     points, codes = points[codes >= 0], codes[codes >= 0]
     if len(codes) < 2:
         return float("nan")
-    votes = np.sort(codes[nearest_points(points, min(k, len(codes) - 1))], axis=1)
-    # In a sorted row, the distance to the start of a run of equal votes is its count so far.
-    column = np.arange(votes.shape[1])
-    starts = np.maximum.accumulate(column * (np.diff(votes, prepend=-1) != 0), axis=1)
-    winners = votes[np.arange(len(votes)), (column - starts).argmax(axis=1)]
-    return float(np.mean(winners == codes))
+    return float(np.mean(majority(codes[nearest_points(points, min(k, len(codes) - 1))]) == codes))
 
 
 def adjusted_rand_index(clusters: Any, labels: Any) -> float:
@@ -37,7 +33,7 @@ def adjusted_rand_index(clusters: Any, labels: Any) -> float:
 
     Units without a label ("" or missing) are left out; with fewer than two the result is NaN.
     """
-    first, second = _codes(clusters), _codes(_in_order_of(clusters, labels))
+    first, second = _codes(clusters), _codes(in_order_of(clusters, labels))
     known = (first >= 0) & (second >= 0)
     first, second, n = first[known], second[known], int(known.sum())
     if n < 2:
@@ -48,6 +44,15 @@ def adjusted_rand_index(clusters: Any, labels: Any) -> float:
         return 1.0
     by_chance = in_first * in_second / (n * (n - 1) // 2)
     return (in_both - by_chance) / ((in_first + in_second) / 2 - by_chance)
+
+
+def majority(votes: np.ndarray) -> np.ndarray:
+    """Return the most frequent code of each row, the lowest among equals."""
+    votes = np.sort(votes)
+    # In a sorted row, the distance to the start of a run of equal votes is its count so far.
+    column = np.arange(votes.shape[1])
+    starts = np.maximum.accumulate(column * (np.diff(votes, prepend=-1) != 0), axis=1)
+    return votes[np.arange(len(votes)), (column - starts).argmax(axis=1)]
 
 
 def map_points(embedding: Any) -> np.ndarray:
@@ -61,11 +66,8 @@ def map_points(embedding: Any) -> np.ndarray:
 
 
 def nearest_points(points: np.ndarray, k: int) -> np.ndarray:
-    """Return each point's k nearest others. Among coinciding points, self need not come first."""
-    index = KDTree(points).query(points, k + 1)[1]
-    itself = index == np.arange(len(points))[:, None]
-    itself[~itself.any(axis=1), -1] = True
-    return index[~itself].reshape(len(points), k)
+    """Return each point's k nearest others."""
+    return without_self(KDTree(points).query(points, k + 1)[1], np.arange(len(points)))
 
 
 def _pairs_within(codes: np.ndarray) -> int:
@@ -82,20 +84,22 @@ def _codes(labels: Any) -> np.ndarray:
     return np.where(np.isin(codes, np.flatnonzero(names.astype(object) == "")), -1, codes)
 
 
-def _in_order_of(scored: Any, labels: Any) -> Any:
-    """Match labels to units by id where both carry ids, and otherwise by position."""
-    wanted, given = _ids(scored), _ids(labels)
+def in_order_of(leader: Any, rows: Any) -> Any:
+    """Match `rows` to the units of `leader`: by id where both carry ids, else by position."""
+    wanted, given = _ids(leader), _ids(rows)
     if wanted is not None and given is not None and not wanted.equals(given):
         wanted, given = pd.Index(text_array(wanted)), pd.Index(text_array(given))
         if not given.is_unique:
-            raise InputError(f"Units labelled twice: {listed(given[given.duplicated()])}.")
+            raise InputError(f"Units that are given twice: {listed(given[given.duplicated()])}.")
         positions = given.get_indexer(wanted)
         if (positions < 0).any():
-            raise InputError(f"The labels lack the units {listed(wanted[positions < 0])}.")
-        return np.asarray(labels)[positions]
-    if len(labels) != len(scored):
-        raise InputError(f"There are {len(labels):,} labels for {len(scored):,} units.")
-    return labels
+            raise InputError(
+                f"The second argument lacks the units {listed(wanted[positions < 0])}."
+            )
+        return np.asarray(rows)[positions]
+    if len(rows) != len(leader):
+        raise InputError(f"One argument has {len(leader):,} units and the other {len(rows):,}.")
+    return rows
 
 
 def _ids(labelled: Any) -> pd.Index | None:

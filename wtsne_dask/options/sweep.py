@@ -1,0 +1,84 @@
+"""The grid of a sweep."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import check_count, option
+from wtsne_dask.options.mapping import MapOptions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.table import as_list
+
+MOST_MAPS = 10_000
+PAPER_LAMBDAS = "0:1:15"
+
+# One value, a list, or text: "0,0.5,1", or "0:1:15" for 15 even steps from 0 to 1.
+Values = str | float | Sequence[float] | Sequence[str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepOptions:
+    """grid (lists as 0,0.5,1; even steps as FIRST:LAST:COUNT)"""
+
+    lam: Values = option(
+        None,
+        f"values of lambda; {PAPER_LAMBDAS} unless something else is swept",
+        flag="--lambda",
+        metavar="LIST",
+    )
+    q: Values = option(None, "values of q", metavar="LIST")
+    perplexity: Values = option(None, "values of the perplexity", metavar="LIST")
+    covariance: Values = option(None, "any of full, diagonal and correlation", metavar="LIST")
+    seeds: int = option(3, "maps per setting, from --seed upwards", type=int, metavar="N")
+
+    def __post_init__(self) -> None:
+        check_count("seeds", self.seeds, 1)
+
+    def grid(self, metric: Metric, mapping: MapOptions) -> dict[str, list[Any]]:
+        """Return the checked values along each axis. An axis left out keeps the groups' value."""
+        axes: dict[str, list[Any]] = {
+            "covariance": _values("covariance", self.covariance, metric.covariance, str),
+            "lam": _values("lambda", self.lam, metric.lam, float),
+            "q": _values("q", self.q, mapping.q, float),
+            "perplexity": _values("perplexity", self.perplexity, mapping.perplexity, float),
+        }
+        if self.lam is None and metric.p == 2 and all(len(axis) == 1 for axis in axes.values()):
+            axes["lam"] = _values("lambda", PAPER_LAMBDAS, None, float)
+        maps = self.seeds * math.prod(map(len, axes.values()))
+        if maps > MOST_MAPS:
+            raise InputError(f"The grid has {maps:,} maps. Cut it to at most {MOST_MAPS:,}.")
+        axes["seed"] = list(range(mapping.seed, mapping.seed + self.seeds))
+        for covariance, lam in product(axes["covariance"], axes["lam"]):
+            replace(metric, covariance=covariance, lam=lam)
+        for q, perplexity in product(axes["q"], axes["perplexity"]):
+            replace(mapping, q=q, perplexity=perplexity, seed=axes["seed"][-1])
+        return axes
+
+
+def _values(name: str, given: Values, default: Any, kind: Callable[[Any], Any]) -> list[Any]:
+    """Return distinct values: numbers rising, words in the order given."""
+    try:
+        if isinstance(given, str) and ":" in given and kind is float:
+            first, last, count = given.split(":")
+            steps = int(count) - 1
+            if not 0 < steps < MOST_MAPS:
+                raise ValueError
+            values = [
+                (float(first) * (steps - step) + float(last) * step) / steps
+                for step in range(steps + 1)
+            ]
+        elif isinstance(given, str):
+            values = [kind(item.strip()) for item in given.split(",")]
+        else:
+            values = [kind(item) for item in as_list(default if given is None else given)]
+        if not values:
+            raise ValueError
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} must be a list such as 1,1.5,2, or FIRST:LAST:COUNT with a COUNT from 2 to "
+            f"{MOST_MAPS:,}, not {given!r}."
+        ) from None
+    return sorted(set(values)) if kind is float else list(dict.fromkeys(values))
