@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
+from wtsne_dask.options.declare import flag_of
+
 
 def add_flags(parser: ArgumentParser, *groups: Any, omit: Collection[str] = ()) -> None:
     """Add a flag for each option of the groups. A group's docstring heads its help."""
@@ -17,7 +19,7 @@ def add_flags(parser: ArgumentParser, *groups: Any, omit: Collection[str] = ()) 
             seen.add(declared.name)
             shown = declared.default not in (None, (), "") and declared.default is not False
             section.add_argument(
-                declared.metadata["flag"] or f"--{declared.name.replace('_', '-')}",
+                flag_of(declared),
                 dest=declared.name,
                 default=None,
                 help=declared.metadata["help"] + (f" [{declared.default}]" if shown else ""),

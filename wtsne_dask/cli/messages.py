@@ -1,10 +1,51 @@
 """What commands say on the terminal."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 
 def warn(warnings: Iterable[str]) -> None:
     """Print a stage's warnings on standard error."""
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
+
+
+def report_run(summary: Mapping[str, Any], folder: str) -> None:
+    """Say what a run found and where its files are."""
+    _report_input(summary)
+    print(f"{summary['n_clusters']:,} clusters; {summary['pairs_solved']:,} pairs solved")
+    if summary.get("knn_accuracy") is not None:
+        print("Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}".format(**summary))
+    for line in summary.get("findings", ()):
+        print(line)
+    print(f"Results are in {folder}: start with report.html or map.png")
+
+
+def report_price(summary: Mapping[str, Any]) -> None:
+    """Say what a run would take."""
+    from dask.utils import format_bytes, format_time
+
+    _report_input(summary)
+    estimate = summary["estimate"]
+    least, most = estimate["pairs_to_solve"]
+    quickest, slowest = (format_time(seconds) for seconds in estimate["seconds"])
+    print(f"pairs:  {estimate['pairs']:,}, of which {_span(f'{least:,}', f'{most:,}')} to solve")
+    print(f"time:   about {_span(quickest, slowest)} on {estimate['cores']} cores (estimate)")
+    print(f"memory: about {format_bytes(estimate['memory_bytes'])} (estimate)")
+    print(f"disk:   about {format_bytes(estimate['disk_bytes'])} (estimate)")
+
+
+def _report_input(summary: Mapping[str, Any]) -> None:
+    warn(summary["warnings"])
+    print(
+        f"{summary['n_units']:,} units from {summary['rows_used']:,} of "
+        f"{summary['rows_read']:,} rows; features: {', '.join(summary['features'])}"
+    )
+    for what in ("rows", "units"):
+        for reason, count in summary[f"{what}_dropped"].items():
+            print(f"  {what} dropped: {count:,} ({reason})")
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"

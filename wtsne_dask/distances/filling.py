@@ -4,7 +4,7 @@ import numpy as np
 
 from wtsne_dask.distances.catalog import Catalog
 from wtsne_dask.distances.ledger import Ledger, by_tile
-from wtsne_dask.distances.limits import check_disk
+from wtsne_dask.distances.limits import check_matrix_fits
 from wtsne_dask.distances.methods import Method
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.distances.tasks import run_tasks
@@ -20,7 +20,7 @@ def fill_tiles(
     """Solve the tiles that are missing or damaged. Returns the tiles and a count of the work."""
     tiles = Tiles.find(ledger.folder)
     if tiles is None:
-        check_disk(ledger.folder, 8 * grid.units**2, f"The matrix of {grid.units:,} units")
+        check_matrix_fits(grid.units, ledger.folder)
         tiles = Tiles.create(ledger.folder, source.ids, grid.side)
     grid = Grid(grid.units, tiles.side)
     todo = [at for at in grid.upper() if not tiles.mend(*at)]

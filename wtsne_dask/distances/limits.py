@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import psutil
 from dask.utils import format_bytes
 
@@ -11,6 +12,8 @@ from wtsne_dask.distances.methods import Method
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.distances.tasks import active_client, local_threads
 from wtsne_dask.errors import InputError
+
+_SMALL_PAIR_BYTES = 2**28  # not worth counting ties for
 
 
 def task_memory() -> float:
@@ -23,37 +26,44 @@ def task_memory() -> float:
     return psutil.virtual_memory().total / local_threads()
 
 
-def check_pairs_fit(source: UnitSource, method: Method) -> None:
-    """Refuse units whose largest pair needs more memory than a task has."""
+def largest_pair(source: UnitSource, method: Method) -> tuple[int, int, float]:
+    """Return the positions of the two units that need the most memory, and their bytes."""
     if len(source.ids) < 2 or not method.metric.weights[1]:
-        return
-    sizes, counted = source.sizes.copy(), set()
+        return 0, 0, 0.0
+    sizes, counted = source.sizes.copy(), set[int]()
     while True:
         a, b = (int(unit) for unit in np.argsort(-sizes, kind="stable")[:2])
         needed = method.pair_bytes(sizes[a], sizes[b], source.dimension)
-        if not needed or needed <= (available := task_memory()):
-            return
-        if {a, b} <= counted:
-            raise InputError(
-                f"Units {source.ids[a]!r} and {source.ids[b]!r} have {sizes[a]:,} and "
-                f"{sizes[b]:,} distinct samples. Their pair needs {format_bytes(int(needed))}, and "
-                f"a task has {format_bytes(int(available))}. Subsample with --max-samples, or use "
-                "--method gaussian."
-            )
+        if needed < _SMALL_PAIR_BYTES or {a, b} <= counted:
+            return a, b, needed
         # Ties are merged before a solve, so only distinct rows count.
         for unit in {a, b} - counted:
-            sizes[unit] = len(np.unique(source.rows.take(np.array([unit])).samples, axis=0))
+            rows = source.rows.take(np.array([unit])).samples
+            sizes[unit] = len(
+                pd.unique(pd.util.hash_pandas_object(pd.DataFrame(rows), index=False))
+            )
             counted.add(unit)
 
 
-def check_disk(path: Path, needed: float, what: str) -> None:
-    """Refuse to start writing what the disk under `path` cannot hold."""
-    existing = next(
-        folder for folder in (path.resolve(), *path.resolve().parents) if folder.exists()
-    )
-    if needed > (free := shutil.disk_usage(existing).free):
+def check_pairs_fit(source: UnitSource, method: Method) -> None:
+    """Refuse units whose largest pair needs more memory than a task has."""
+    a, b, needed = largest_pair(source, method)
+    if needed and needed > (available := task_memory()):
         raise InputError(
-            f"{what} needs {format_bytes(int(needed))} of disk, and {path} has "
-            f"{format_bytes(free)} free. A map needs only neighbours: leave out --matrix, or call "
-            "neighbors."
+            f"Units {source.ids[a]!r} and {source.ids[b]!r} have {source.sizes[a]:,} and "
+            f"{source.sizes[b]:,} samples. Their pair needs {format_bytes(int(needed))}, and a "
+            f"task has {format_bytes(int(available))}. Subsample with --max-samples, or use "
+            "--method gaussian."
+        )
+
+
+def check_matrix_fits(units: int, store: Path | None, bytes_per_entry: int = 8) -> None:
+    """Refuse a matrix that the store's disk, or without a store the memory, cannot hold."""
+    needed = bytes_per_entry * units**2
+    room = psutil.virtual_memory().total if store is None else shutil.disk_usage(store).free
+    if needed > room:
+        raise InputError(
+            f"The matrix of {units:,} units needs {format_bytes(needed)}, and "
+            f"{'memory' if store is None else f'the disk of {store}'} has {format_bytes(room)}. "
+            "A map needs only neighbours: leave out --matrix, or call neighbors."
         )

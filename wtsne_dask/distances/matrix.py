@@ -88,7 +88,7 @@ def _solved_on_demand(source: UnitSource, method: Method, grid: Grid) -> da.Arra
 
 
 def _read_on_demand(source: UnitSource, metric: Metric, tiles: Tiles) -> da.Array:
-    def load(number: int, span: range) -> Callable[[], tuple[int, Moments]]:
+    def load(number: int, span: range) -> Callable[[], tuple[Any, ...]]:
         return partial(tuple, (number, cut_moments(source.moments, slice(span.start, span.stop))))
 
     blocks = _block_vector(Grid(len(source.ids), tiles.side), load)

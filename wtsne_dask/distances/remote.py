@@ -17,10 +17,13 @@ import dask
 from distributed import Client, Future, KilledWorker
 
 from wtsne_dask.errors import ComputeError
+from wtsne_dask.options.workers import FIRST_WORKER_WAIT, WORKER_WAIT
+from wtsne_dask.progress import bar
 from wtsne_dask.store.format import unseen
 
-WAIT_SETTING, WAIT_SECONDS = "wtsne.worker-wait", 30
 _MOST_IN_FLIGHT = 4096
+_FETCH_SECONDS = 20
+_had_workers: "weakref.WeakSet[Client]" = weakref.WeakSet()
 _sent: "weakref.WeakKeyDictionary[Any, Future]" = weakref.WeakKeyDictionary()
 
 
@@ -36,6 +39,7 @@ def run_remotely(
     waiting = enumerate(queue)
     running: dict[Future, int] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
+    _has_workers(client)
     common = [_send(client, value) for value in shared] if queue else []
     try:
         while True:
@@ -50,7 +54,7 @@ def run_remotely(
                 return
             future = _next_finished(client, finished)
             try:
-                result = future.result(timeout=_patience())
+                result = future.result(timeout=_FETCH_SECONDS)
             except TimeoutError:  # its worker left with the result, and Dask is at it again
                 future.add_done_callback(finished.put)
                 _check_workers(client)
@@ -109,10 +113,6 @@ def _send(client: Client, value: Any) -> Future:
     return future
 
 
-def _patience() -> float:
-    return float(dask.config.get(WAIT_SETTING, WAIT_SECONDS))
-
-
 def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> Future:
     while True:
         with suppress(Empty):
@@ -120,12 +120,23 @@ def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> Future:
         _check_workers(client)
 
 
-def _check_workers(client: Client) -> None:
-    """Return once there is a worker; give up when none comes in time."""
-    deadline = time.monotonic() + _patience()
-    while client.status == "running" and not client.nthreads():
-        if time.monotonic() > deadline:
-            raise ComputeError(f"No Dask worker is left, and none came within {_patience():g} s")
-        time.sleep(0.2)
+def _has_workers(client: Client) -> bool:
     if client.status != "running":
         raise ComputeError("The Dask scheduler went away")
+    if present := bool(client.nthreads()):
+        _had_workers.add(client)
+    return present
+
+
+def _check_workers(client: Client) -> None:
+    """Return once there is a worker; give up when none comes in time."""
+    lost = client in _had_workers
+    patience = float(dask.config.get(*(WORKER_WAIT if lost else FIRST_WORKER_WAIT)))
+    start = time.monotonic()
+    with bar(f"waiting up to {patience:g} s for a worker", None) as waiting:
+        while not _has_workers(client):
+            if time.monotonic() - start > patience:
+                state = "is left, and none came" if lost else "came"
+                raise ComputeError(f"No Dask worker {state} within {patience:g} s. Start new ones")
+            time.sleep(0.2)
+            waiting.update(0.2)

@@ -56,17 +56,23 @@ class UnitSource:
     def fingerprint(self) -> str:
         """A hash of the ids, samples and weights."""
         whole = hashlib.sha256(json.dumps([self.dimension, *map(str, self.ids)]).encode())
-        whole.update(self.digests)
+        whole.update(self.digests.data)
         return whole.hexdigest()
 
-    def blocks(self, values: int) -> np.ndarray:
+    def moved_to(self, dataset: xr.Dataset) -> "UnitSource":
+        """Return the same units at another place, without reading them again."""
+        moved = UnitSource(dataset)
+        moved._scan = self._scan
+        return moved
+
+    def _blocks(self, values: int) -> np.ndarray:
         """Return the edges of runs of whole units that hold about this many values each."""
         block_of = offsets_of(self.sizes)[:-1] * self.dimension // values
         return np.append(np.flatnonzero(np.diff(block_of, prepend=-1)), len(self.sizes))
 
     @cached_property
     def _scan(self) -> tuple[Moments, np.ndarray]:
-        jobs = [(a, self.ids[a:b]) for a, b in pairwise(self.blocks(_VALUES_PER_TASK))]
+        jobs = [(a, self.ids[a:b]) for a, b in pairwise(self._blocks(_VALUES_PER_TASK))]
         parts = gather_tasks(_scan_block, jobs, stage="moments", shared=(self.rows,))
         moments, digests = zip(*parts, strict=True)
         return join_moments(moments), np.concatenate(digests)
@@ -85,5 +91,7 @@ def _scan_block(rows: Rows, start: int, ids: np.ndarray) -> tuple[Moments, np.nd
 def unit_digests(ragged: Ragged) -> np.ndarray:
     """Return a 256-bit hash of each unit's rows, as four integers."""
     table = np.column_stack([ragged.samples, ragged.weight])
-    hashes = (hashlib.sha256(table[a:b]).digest() for a, b in pairwise(ragged.offsets.tolist()))
+    hashes = (
+        hashlib.sha256(table[a:b].data).digest() for a, b in pairwise(ragged.offsets.tolist())
+    )
     return np.frombuffer(b"".join(hashes), np.uint64).reshape(-1, 4)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import field, fields
+from dataclasses import Field, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -14,6 +14,11 @@ Group = TypeVar("Group")
 def option(default: Any, help: str, *, flag: str | None = None, **argument: Any) -> Any:
     """Declare a field. `argument` goes to argparse; `flag` replaces the one made from the name."""
     return field(default=default, metadata={"flag": flag, "help": help, "argument": argument})
+
+
+def flag_of(declared: Field) -> str:
+    """Return an option's spelling on the command line."""
+    return declared.metadata["flag"] or f"--{declared.name.replace('_', '-')}"
 
 
 def pick(group: type[Group], values: Mapping[str, Any]) -> Group:

@@ -159,7 +159,7 @@ def _write_rows(group: Path, rows: int, features: int, pieces: Iterable[Piece]) 
         raise InputError(f"Expected {rows:,} rows but got {start:,}: did the source change?")
 
 
-def publish_units(staging: Path, root: Path) -> None:
+def publish_units(staging: Path, root: Path, notes: Mapping[str, Any] | None = None) -> None:
     """Move the staged arrays in. A crash in between leaves a store that says it has no units."""
     fresh = sorted(entry.name for entry in staging.iterdir() if entry.is_dir())
     ours = sorted({*read_attrs(root).get(_ARRAYS_KEY, []), *fresh})
@@ -170,4 +170,4 @@ def publish_units(staging: Path, root: Path) -> None:
     for name in fresh:
         (staging / name).rename(root / name)
     marks = {VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex}
-    group.attrs.put({**read_attrs(staging), **marks})
+    group.attrs.put({**read_attrs(staging), **(notes or {}), **marks})

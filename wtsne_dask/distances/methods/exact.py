@@ -24,7 +24,8 @@ class Exact(Method):
 
     def solve_pairs(self, units: Catalog, first: np.ndarray, second: np.ndarray) -> Solved:
         used, local = np.unique(np.concatenate([first, second]), return_inverse=True)
-        return transport.solve_pairs(units.rows.take(used), *np.split(local, 2), self.metric.p)
+        first, second = np.split(local, 2)
+        return transport.solve_pairs(units.rows.take(used), first, second, self.metric.p)
 
     def pair_seconds(self, n: np.ndarray, m: np.ndarray, d: int) -> np.ndarray:
         return np.asarray(transport.pair_seconds(n, m, d, self.metric.p))

@@ -1,0 +1,42 @@
+"""Map and cluster the units of a table.
+
+The same command again resumes, and reuses every distance that still applies.
+"""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from wtsne_dask.cli.flags import add_flags, keywords
+from wtsne_dask.cli.messages import report_price, report_run
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.run import RUN_GROUPS, RunOptions
+from wtsne_dask.options.workers import WorkerOptions
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("table", metavar="TABLE", help="a row per sample, or a store of units")
+    parser.add_argument("-o", "--out", metavar="DIR", help="folder for the results")
+    add_flags(parser, *RUN_GROUPS, WorkerOptions)
+
+
+def execute(args: Namespace) -> None:
+    if args.out is None and not args.dry_run:
+        raise InputError("Name a folder for the results with -o DIR.")
+    run_and_report(lambda: args.table, args)
+
+
+def run_and_report(source: Any, args: Namespace) -> None:
+    """Run what `source()` returns with the flags given, and tell the user how it went."""
+    options = keywords(args, *RUN_GROUPS)
+    RunOptions.from_keywords(options)  # a bad option should not wait for imports or workers
+    where = WorkerOptions(**keywords(args, WorkerOptions))
+
+    from wtsne_dask.cli.workers import workers
+    from wtsne_dask.pipeline import run
+
+    with workers(WorkerOptions() if args.dry_run and where.cluster else where):
+        summary = run(source(), out=args.out, progress=True, **options).attrs["summary"]
+    if args.dry_run:
+        report_price(summary)
+    else:
+        report_run(summary, args.out)

@@ -1,0 +1,46 @@
+"""An output folder, in which a run replaces its own files and nobody else's."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from wtsne_dask.distances.tasks import check_shared
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.store.files import replacing
+from wtsne_dask.store.format import writing
+from wtsne_dask.store.results import STORE_NAME
+
+_RECORD = ".wtsne-files"
+
+
+class OutputFolder:
+    """A folder that is to receive a store and the files `names`."""
+
+    def __init__(self, path: Path, names: Sequence[str]) -> None:
+        self.path, self.names, self.store = path, names, path / STORE_NAME
+        if any(each.exists() and not each.is_dir() for each in (path, *path.parents)):
+            raise InputError(f"{path} is a file, or inside one. Name a folder for the results.")
+        foreign = [name for name in names if (path / name).exists() and name not in self._ours()]
+        if foreign:
+            raise InputError(
+                f"{path} holds files that no wtsne run wrote, and that this one would replace: "
+                f"{listed(foreign)}. Move them, or choose another folder."
+            )
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other runs out, and make sure that the workers can get in."""
+        with writing(self.store) as root:
+            check_shared(root)
+            yield
+
+    def clear(self) -> None:
+        """Remove an earlier run's files, so that old and new never mix, and claim this run's."""
+        for name in self._ours():
+            (self.path / Path(name).name).unlink(missing_ok=True)
+        with replacing(self.path / _RECORD) as record:
+            record.write_text("\n".join(self.names) + "\n", encoding="utf-8")
+
+    def _ours(self) -> list[str]:
+        record = self.path / _RECORD
+        return record.read_text(encoding="utf-8").split() if record.exists() else []

@@ -1,0 +1,95 @@
+"""What a run would take, worked out from its units and a few timed pairs."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.limits import largest_pair
+from wtsne_dask.distances.methods import Method, method_for
+from wtsne_dask.distances.route import uses_matrix
+from wtsne_dask.distances.source import UnitSource
+from wtsne_dask.distances.tasks import active_client, local_threads, one_blas_thread
+from wtsne_dask.distances.tiling import typical_sizes
+from wtsne_dask.options.run import RunOptions
+from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.intake import take_in
+from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
+from wtsne_dask.pipeline.summary import describe_units
+from wtsne_dask.store.format import writing
+from wtsne_dask.store.results import STORE_NAME
+
+# Fitted to the runs of scripts/benchmark, on 413 to a million units.
+_START_SECONDS, _START_BYTES = 3.0, 600 * 2**20
+_SEARCH_SECONDS_PER_NEIGHBOR = 1.5e-6
+_MAP_SECONDS_PER_UNIT = 2e-3
+_BYTES_PER_NEIGHBOR = 60
+_MOST_CANDIDATES_PER_NEIGHBOR = 20
+_TIMING_SECONDS = 1.0
+
+
+def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.Dataset:
+    """Return the units' sizes, with the estimate in the attribute `summary`. Nothing is kept."""
+    # The rows go to the disk that the run would use, which may be the only one with room.
+    near = None if folder is None else next(p for p in folder.store.resolve().parents if p.exists())
+    with (
+        tempfile.TemporaryDirectory(prefix=".wtsne-dry-run-", dir=near or Path.cwd()) as scratch,
+        writing(Path(scratch) / STORE_NAME) as store,
+    ):
+        start = time.perf_counter()
+        units = take_in(source, options, store)
+        estimate = _estimate(units, options, time.perf_counter() - start)
+    summary = {**describe_units(units.dataset), "estimate": estimate}
+    return units.dataset[["row_size"]].assign_attrs(summary=summary)
+
+
+def _estimate(units: UnitSource, options: RunOptions, reading: float) -> dict[str, Any]:
+    method, n, d = method_for(options.metric), len(units.ids), units.dimension
+    pairs, k = n * (n - 1) // 2, options.neighbors_needed(n)
+    whole = options.job.matrix or uses_matrix(n, options.metric)
+    if not options.metric.weights[1]:
+        least = most = 0
+    elif whole:
+        least = most = pairs
+    elif method.closed_form:
+        least, most = n * k, n * min(n - 1, k * _MOST_CANDIDATES_PER_NEIGHBOR)
+    else:  # how many pairs the bounds rule out is known only once some are solved
+        least, most = n * k // 2, pairs
+    client = active_client()
+    cores = (client and sum(client.nthreads().values())) or local_threads()
+    searching = 0 if whole else n * k * _SEARCH_SECONDS_PER_NEIGHBOR / cores
+    fixed = _START_SECONDS + reading + searching + n * _MAP_SECONDS_PER_UNIT / local_threads()
+    per_pair = _pair_seconds(units, method) / cores if most else 0
+    solving = largest_pair(units, method)[2] * (1 if client else cores)
+    stored = 8 * n * n if whole else 16 * n * k if method.closed_form else 24 * most
+    written = 8 * int(units.sizes.sum()) * (d + 1) + n * (12 * k + 8 * d * d + 200) + 4 * 2**20
+    return {
+        "pairs": pairs,
+        "pairs_to_solve": [least, most],
+        "cores": cores,
+        "seconds": [fixed + count * per_pair for count in (least, most)],
+        "memory_bytes": int(_START_BYTES + solving + n * (k * _BYTES_PER_NEIGHBOR + 32 * d * d)),
+        "disk_bytes": stored + written + options.job.matrix * CSV_BYTES_PER_DISTANCE * n * n,
+    }
+
+
+def _pair_seconds(units: UnitSource, method: Method) -> float:
+    """Return the model's mean time per pair, corrected by solving a second's worth of pairs."""
+    sizes, d = typical_sizes(units.sizes), units.dimension
+    modelled = float(method.pair_seconds(sizes[:, None], sizes, d).mean())
+    if method.closed_form:
+        return modelled
+    chosen = np.random.default_rng(0).permutation(len(units.ids))[:64]
+    second, first = (chosen[side] for side in np.tril_indices(len(chosen), -1))
+    expected = np.cumsum(method.pair_seconds(units.sizes[first], units.sizes[second], d))
+    if expected[0] > 10 * _TIMING_SECONDS:
+        return modelled
+    count = max(1, int(np.searchsorted(expected, _TIMING_SECONDS)))
+    with one_blas_thread():
+        method.solve_pairs(units.catalog, first[:1], second[:1])  # loads the kernels
+        start = time.perf_counter()
+        method.solve_pairs(units.catalog, first[:count], second[:count])
+    return modelled * (time.perf_counter() - start) / float(expected[count - 1])

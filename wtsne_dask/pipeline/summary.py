@@ -1,0 +1,54 @@
+"""What summary.json says of the call and of its input."""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask import __version__
+from wtsne_dask.options.run import RunOptions, command_line
+from wtsne_dask.store.format import StorePath
+
+_LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr", "POT", "openTSNE", "leidenalg")
+
+
+def describe_call(source: Any, options: RunOptions, out: StorePath | None) -> dict[str, Any]:
+    """Return the parameters, the command that repeats the call, and the versions."""
+    parameters = json.loads(json.dumps(options.values(), default=_plain))
+    table = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    folder = "DIR" if out is None else os.fspath(out)
+    if table is None and out is not None:  # data from memory now lives in the store
+        reading = {name for name in vars(options.table) if name != "seed"}
+        flags = {name: value for name, value in parameters.items() if name not in reading}
+        command = command_line(f"{folder}/store.zarr", flags, folder)
+    else:
+        command = command_line(table or "TABLE", parameters, folder)
+    versions = {"wtsne_dask": __version__, "python": platform.python_version()}
+    versions.update({name: version(name) for name in _LIBRARIES})
+    return {"command": command, "parameters": parameters, "versions": versions}
+
+
+def describe_units(units: xr.Dataset) -> dict[str, Any]:
+    """Return the counts of units and rows, with the audit and warnings of their reading."""
+    rows = units.sizes["sample"]
+    audit = units.attrs.get("audit", {})
+    if audit.get("rows_used") != rows:  # made by hand, or a subset of what was read
+        audit = {"rows_read": rows, "rows_used": rows, "rows_dropped": {}, "units_dropped": {}}
+    return {
+        "n_units": units.sizes["unit"],
+        "features": [str(name) for name in units["feature"].values],
+        **audit,
+        "warnings": list(units.attrs.get("warnings", [])),
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return None if hasattr(value, "columns") else list(value)
