@@ -27,7 +27,7 @@ class FileOptions:
     decimal: str | None = option(None, "decimal mark: point or comma", metavar="MARK")
     encoding: str | None = option(None, "text encoding, such as cp1251", metavar="NAME")
     header_row: int | None = option(
-        None, "line with the column names, counted from 1", type=int, metavar="N"
+        None, "line with the column names, from 1; 0 names them x1, x2, ...", type=int, metavar="N"
     )
     sheet: str | None = option(None, "sheet of a workbook, or table in a zip", metavar="NAME")
 
@@ -52,7 +52,7 @@ class FileOptions:
                     f"Unknown encoding {self.encoding!r}. Try utf-8, cp1252 or utf-16."
                 ) from None
         if self.header_row is not None:
-            check_count("header_row", self.header_row, 1)
+            check_count("header_row", self.header_row, 0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Warnings about data that can be mapped, but perhaps not as the user thinks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from wtsne_dask.errors import listed
 from wtsne_dask.tables.cleaning import LOST, USED, Cleaner
-from wtsne_dask.tables.dates import MONTH_NAMED, YEAR_LAST
+from wtsne_dask.tables.dates import looks_like_date
 from wtsne_dask.tables.grid import TOTAL_WORDS
 from wtsne_dask.tables.text import loosely, spell
 
@@ -70,7 +71,7 @@ def on_spread(features: Sequence[str], deviation: np.ndarray, scaled: bool) -> l
     return warnings
 
 
-def on_spelling(columns: Mapping[str, Sequence[str]]) -> list[str]:
+def on_spelling(columns: Mapping[str, Sequence[str]], key: Sequence[str]) -> list[str]:
     """Point out ids and labels that are taken literally, but may not be meant so."""
     warnings = []
     for column, values in columns.items():
@@ -83,16 +84,18 @@ def on_spelling(columns: Mapping[str, Sequence[str]]) -> list[str]:
                 f"In {column!r}, {listed(alike)} count as different values. "
                 "Spell them alike if they are the same."
             )
-        totals = pc.is_in(coded.dictionary, pa.array(sorted(TOTAL_WORDS))).take(codes)
+        if column not in key:
+            continue
+        totals = pc.is_in(coded.dictionary, loosely(pa.array(TOTAL_WORDS))).take(codes)
         if totals.true_count:
             warnings.append(
                 f"In {column!r}, {listed(distinct.filter(totals))} looks like a total row, but is "
                 "read as data. --where can leave it out."
             )
         first = distinct[0].as_py()
-        if YEAR_LAST.match(first) or MONTH_NAMED.match(first):
+        if looks_like_date(first) and not re.match(r"\d{4}-\d\d-\d\d", first):
             warnings.append(
-                f"The dates in {column!r}, such as {first!r}, are kept as text and do not sort "
-                "by time. Write them as 2024-01-31 if they should."
+                f"The dates in {column!r}, such as {first!r}, become ids as they are spelled. "
+                "Write them as 2024-01-31 to have them sort by time."
             )
     return warnings

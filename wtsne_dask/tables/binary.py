@@ -1,9 +1,11 @@
 """Formats that carry their own types: Parquet, SPSS, Stata and AnnData."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -13,12 +15,15 @@ from wtsne_dask.tables.frames import Frame, decoded
 from wtsne_dask.tables.table import Batch, Table, batch_rows, numbered
 from wtsne_dask.tables.text import spell
 
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+
 
 @contextmanager
 def _reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    caught = (OSError, *errors)
     try:
         yield
-    except (OSError, *errors) as error:
+    except caught as error:
         raise InputError(f"Cannot read {path} as {kind} ({error}). Export it again.") from error
 
 
@@ -31,12 +36,14 @@ def parquet_files(path: Path) -> list[Path]:
         for file in path.rglob("*")
         if file.is_file() and not any(name[0] in "._" for name in file.relative_to(path).parts)
     ]
-    parts = [file for file in parts if file.suffix.lower() in (".parquet", ".pq", ".parq", "")]
+    parts = [file for file in parts if file.suffix.lower() in PARQUET_SUFFIXES]
     if not parts:
         raise InputError(f"{path} is a folder without Parquet files. Name the table's file.")
-    digits = r"\d+"
-    padded = pd.Series(map(str, parts)).str.replace(digits, lambda m: m[0].zfill(20), regex=True)
-    return [parts[at] for at in padded.argsort()]
+    return sorted(sorted(parts), key=lambda file: re.sub(r"\d+", _padded, file.as_posix()))
+
+
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)
 
 
 class Parquet(Table):
@@ -80,8 +87,6 @@ class Parquet(Table):
                     done += len(part)
 
     def _folders(self, file: Path) -> dict[str, str]:
-        from urllib.parse import unquote
-
         pairs = [name.split("=", 1) for name in file.relative_to(self.path).parts[:-1]]
         values = {pair[0]: unquote(pair[1]) for pair in pairs if len(pair) == 2}
         return {key: text.replace("__HIVE_DEFAULT_PARTITION__", "") for key, text in values.items()}

@@ -36,7 +36,7 @@ class Cleaner:
 
     def __init__(self, table: Table, roles: Roles, options: TableOptions) -> None:
         self.table, self.roles, self.transform = table, roles, options.transform
-        codes = assign_codes(options.missing_codes, table.columns, roles.measured)
+        codes = assign_codes(options.missing_codes, table.columns, roles)
         self.filters = [
             Filter(text, table, lambda column: codes.get(column, ()))
             for text in as_list(options.where)
@@ -94,7 +94,7 @@ class Cleaner:
         roles, count = self.roles, len(batch.rows)
         numbers = {name: read(batch) for name, read in self.readers.items()}
         for name, values in numbers.items():
-            problem = "is infinite or too large. Correct it, or declare it with --missing-codes"
+            problem = f"is not a finite number below {LARGEST:g}. Correct it, or declare it missing"
             self._refuse(batch, name, values, np.abs(values) > LARGEST, problem)
         used, weight = np.ones(count, bool), np.ones(count)
         if roles.weight is not None:
@@ -113,7 +113,7 @@ class Cleaner:
         for row, terms in zip(features, roles.features.values(), strict=True):
             row[:] = sum((numbers[term] for term in terms[1:]), numbers[terms[0]])
         if roles.per is not None or roles.per_sum:
-            divisor = sum(features) if roles.per is None else numbers[roles.per]
+            divisor = np.add.reduce(features) if roles.per is None else numbers[roles.per]
             self._drop(used, np.isnan(divisor), "missing divisor")
             self._drop(used, divisor == 0, "zero divisor")
             features /= divisor

@@ -9,20 +9,22 @@ from wtsne_dask.errors import InputError
 from wtsne_dask.tables.numbers import MISSING_WORDS
 
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?([ T]|$)")
-YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}( |$)")
-MONTH_NAMED = re.compile(r"(\d\d?[ -][A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.? \d\d?,?)[ -]\d{4}( |$)")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}( |$)")
+_MONTH_NAMED = re.compile(r"(\d\d?[ -][A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.? \d\d?,?)[ -]\d{4}( |$)")
+
+
+def looks_like_date(text: str) -> bool:
+    return any(form.match(text) for form in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED))
 
 
 def parse_day(text: str) -> pd.Timestamp | None:
     """Read the date of a filter, or return None if the text is no date."""
-    if not any(form.match(text) for form in (_YEAR_FIRST, YEAR_LAST, MONTH_NAMED)):
-        return None
-    return parse_days([text], lambda _: "In the filter")[0]
+    return parse_days([text], lambda _: "In the filter")[0] if looks_like_date(text) else None
 
 
 def parse_days(texts: list[str], locate: Callable[[int], str]) -> pd.DatetimeIndex:
     """Read dates as the clock showed them. `locate` names the place of one for a message."""
-    forms = [YEAR_LAST.match(text) for text in texts]
+    forms = [_YEAR_LAST.match(text) for text in texts]
     day_first = any(form and (form[2] == "." or int(form[1]) > 12) for form in forms)
     month_first = any(form and int(form[3]) > 12 for form in forms)
     days = []
@@ -40,7 +42,7 @@ def parse_days(texts: list[str], locate: Callable[[int], str]) -> pd.DatetimeInd
                 first, second = form[1], form[3]
                 day, month = (first, second) if day_first else (second, first)
                 text = f"{text[form.end(3) + 1 :][:4]}-{month}-{day} {text[form.end() :]}"
-            elif not _YEAR_FIRST.match(text) and not MONTH_NAMED.match(text):
+            elif not looks_like_date(text):
                 raise ValueError
             days.append(pd.Timestamp(text).tz_localize(None))
         except ValueError:

@@ -1,6 +1,7 @@
 """CSV and its relatives, plain or compressed."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -30,6 +31,7 @@ _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 # Where several fit, the comma may be a decimal mark and the space part of a name.
 _SEPARATORS = "\t;,| "
 _QUOTED = r'"[^"]*"|["\']'
+_PADDING = re.compile(r"^ +| (?= |$)", re.MULTILINE)
 _SNIFFED_LINES = 10
 _MOST_LINES_IN_A_CELL = 1000
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -51,17 +53,20 @@ class Delimited(Grid):
         self.encoding = options.encoding or self._detect_encoding()
         with self._text() as (text, _):
             lines = list(islice(text, HEAD_ROWS + (options.header_row or 0)))
-            if lines:
-                lines[0] = lines[0].removeprefix("\ufeff")
             if "\0" in "".join(lines[:1]):
                 raise self._undecodable()
             sniffed = lines[(options.header_row or 1) - 1 :]
             self.separator = options.separator or _detect_separator(sniffed, expected)
-            reader = csv.reader(lines, delimiter=self.separator)
+            reader = csv.reader(map(self._unaligned, lines), delimiter=self.separator)
             records = [(row, reader.line_num) for row in reader]
         super().__init__(path.name, [row for row, _ in records], options, expected)
-        self.header_lines = records[self.header_at][1]
+        self.header_lines = records[self.header_at][1] if self.header_at >= 0 else 0
         self.format.update(encoding=self.encoding, separator=self.separator)
+        if self.encoding == "windows-1252" and not options.encoding:
+            self.warnings.append(
+                f"{self.title} is not UTF-8 and was read as Windows-1252. "
+                "If names look garbled, give --encoding."
+            )
         # Rows and header may disagree on empty cells at the end of the line.
         widths = [len(row) for row in self.body if sum(map(bool, row)) > 1]
         named = 1 + max(at for at, name in enumerate(self.header) if name)
@@ -79,9 +84,19 @@ class Delimited(Grid):
             while block:
                 following = _next_block(text)
                 self.progress = min(file.tell() / size, 0.999) if following.strip() else 1
-                batch, lines = self._parse(block, names, done)
+                batch, lines = self._parse(self._unaligned(block).encode(), names, done)
                 yield batch
                 block, done = following, done + lines
+
+    def _has_row_names(self) -> bool:
+        """R writes no name above its row names. With commas, that could be a decimal comma."""
+        rows = [row for row in self.body if row]
+        longer = all(len(row) == len(self.header) + 1 and row[-1].strip() for row in rows)
+        return bool(rows) and longer and self.separator not in ", "
+
+    def _unaligned(self, lines: str) -> str:
+        """Where spaces separate the cells, several count as one."""
+        return _PADDING.sub("", lines) if self.separator == " " else lines
 
     def _parse(self, block: bytes, names: Sequence[str], done: int) -> tuple[Batch, int]:
         fields = {name: str(self.columns.position[name]) for name in names}
@@ -112,7 +127,7 @@ class Delimited(Grid):
             ),
         )
         count = table.num_rows + len(odd)
-        if b'"' in block and block.count(b'"') % 2 and block.count(b"\n") > count:
+        if b'"' in block and block.count(b'"') % 2 and block.count(b"\n", 0, -1) >= count:
             raise InputError(
                 f"{self.title} has a quotation mark that is never closed, near line "
                 f"{done + _first_open_quote(block):,}. Close or remove it."
@@ -170,7 +185,8 @@ class Delimited(Grid):
     def _text(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
         with self._bytes() as (stream, file):
             try:
-                with io.TextIOWrapper(stream, self.encoding) as text:
+                utf8 = codecs.lookup(self.encoding).name == "utf-8"
+                with io.TextIOWrapper(stream, "utf-8-sig" if utf8 else self.encoding) as text:
                     yield text, file
             except UnicodeError as error:
                 raise self._undecodable() from error
@@ -210,9 +226,10 @@ class Delimited(Grid):
 def _detect_separator(lines: list[str], expected: Sequence[str]) -> str:
     """Show the sniffer what titles and notes cannot spoil: the header, or else some middle rows."""
     filled = [line for line in lines if line.strip()]
-    header = [line for line in filled if names_any(re.split(r'[\t;,|"]', line), expected)]
+    split = ((line, re.split(r"[\t;,|]", line.replace('"', ""))) for line in filled)
+    headers = (line for line, cells in split if len(cells) > 1 and names_any(cells, expected))
     middle = filled[len(filled) // 2 :][: max(1, min(_SNIFFED_LINES, len(filled) // 3))]
-    sample = max(header, key=len) if header else "".join(middle)
+    sample = next(headers, "".join(middle))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
@@ -221,14 +238,14 @@ def _detect_separator(lines: list[str], expected: Sequence[str]) -> str:
         return ","
 
 
-def _next_block(text: IO[str]) -> bytes:
+def _next_block(text: IO[str]) -> str:
     """Read whole lines, and do not stop inside a quoted cell."""
     parts = [text.read(BLOCK_CHARACTERS), text.readline()]
     quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and len(parts) < _MOST_LINES_IN_A_CELL:
         parts.append(text.readline())
         quotes += parts[-1].count('"')
-    return "".join(parts).encode()
+    return "".join(parts)
 
 
 def _first_open_quote(block: bytes) -> int:

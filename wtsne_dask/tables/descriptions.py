@@ -56,6 +56,7 @@ class UnitInfo:
             return
         table = open_table(options.unit_info, FileOptions())
         self.title, found = table.title, {}
+        self.warnings += table.warnings
         for role, name in wanted.items():
             if column := table.columns.get(role if name is None else name):
                 found[role] = column

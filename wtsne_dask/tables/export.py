@@ -6,17 +6,19 @@ from pathlib import Path
 
 import pandas as pd
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # Where Excel expects semicolons or tabs, it starts a new cell after one, whatever the quotes.
-_LATER_FORMULA = re.compile(r'([;\t\r\n])(?=[ "]*[=+\-@])')
+_LATER_FORMULA = re.compile(r'([;\t\n])(?=[ "]*[=+\-@])')
+# The csv module leaves a bare carriage return unquoted, which would end the row.
+_RETURN = re.compile(r"\r\n?")
 
 
 def defused(value: object) -> object:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if not isinstance(value, str) or _NUMBER.fullmatch(value):
         return value
-    value = _LATER_FORMULA.sub(r"\1'", value)
+    value = _LATER_FORMULA.sub(r"\1'", _RETURN.sub("\n", value))
     return f"'{value}" if _FORMULA.match(value) else value
 
 
@@ -37,7 +39,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             index=False,
             header=[defused(str(name)) for name in frame.columns],
             encoding="utf-8",
-            lineterminator="\r\n",
+            lineterminator="\n",
         )
         partial.replace(target)
     finally:

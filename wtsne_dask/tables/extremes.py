@@ -6,7 +6,7 @@ import numpy as np
 
 _REPEATED = [int(digit * length) for digit in "6789" for length in range(2, 11)]
 _NINES = [10**length - below for length in range(2, 11) for below in (2, 3, 4)]
-_POSITIVE = {7, 8, 9, *_REPEATED, *_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
+_POSITIVE = {7, 8, 9, 55, *_REPEATED, *_NINES, 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99}
 CODES = frozenset({*_POSITIVE, *(-code for code in _POSITIVE)})
 
 
@@ -16,8 +16,10 @@ class Extremes:
     def __init__(self) -> None:
         self.low, self.high = np.inf, -np.inf  # of the other values
         self.counts: Counter[float] = Counter()
+        self.total = 0
 
     def add(self, values: np.ndarray) -> None:
+        self.total += len(values)
         while len(values):
             low, high = float(values.min()), float(values.max())
             if low not in CODES and high not in CODES:
@@ -36,8 +38,9 @@ class Extremes:
         if low > high:
             return []
         found = []
-        # On a scale that ends at 6, the codes 7, 8 and 9 leave no gap, only a dip.
-        if high == 6 and low >= 0 and 3 * counts[7] < min(counts[6], counts[8] + counts[9] - 5):
+        # After a scale of up to six points, the codes 7, 8 and 9 leave a small gap or a dip.
+        dip = high == 6 and 3 * counts[7] < min(counts[6], counts[8] + counts[9] - 5)
+        if low in (0, 1) and (dip or (high in (2, 3, 4, 5) and self.total > 50)):
             found = [float(code) for code in (7, 8, 9) if counts[code]]
         for code in sorted(counts, key=abs):
             gap = code - high if code > 0 else low - code

@@ -49,6 +49,7 @@ class Filter:
         self.number = to_number(self.value)
         # Quotes, or the leading zero of a code, ask for that very text.
         self.literal = not self.ordered and (quoted or bool(re.match(r"0\d", self.value)))
+        self.long_id = not self.ordered and self.value.isdigit() and len(self.value) > 15
         self.day = None if self.number is not None else parse_day(self.value)
         if self.ordered and self.number is None and self.day is None:
             raise InputError(
@@ -61,13 +62,15 @@ class Filter:
 
     def __call__(self, batch: Batch) -> np.ndarray:
         cells = batch.cells[self.column]
-        if self.number is not None and (self.ordered or not (self.literal and is_text(cells))):
+        as_written = self.long_id or (self.literal and is_text(cells))
+        if self.number is not None and not as_written:
             values = self.read(batch, strict=self.ordered)
             stored = np.float32 if str(cells.type) == "float" else np.float64
             number = float(stored(self.number))
             self.matched |= bool((values == number).any())
             return self.compare(values, number)
-        if is_number(cells) and self.value and self.column not in self.table.value_labels:
+        labelled = self.column in self.table.value_labels
+        if is_number(cells) and self.value and not as_written and not labelled:
             raise InputError(
                 f"The filter {self.text!r} compares a column of numbers with text. {_FORM}"
             )
@@ -86,8 +89,6 @@ class Filter:
         return np.asarray(self.compare(days, self.day))[codes]
 
     def warnings(self) -> list[str]:
-        if self.read.doubt:
-            return [self.read.doubt]
         if self.near_misses:
             return [
                 f"The filter {self.text!r} takes {sorted(self.near_misses)[0]!r} for another "

@@ -101,15 +101,18 @@ def stack_mapping(mapping: Mapping[Any, Any], names: Sequence[str]) -> Frame:
     if not ids.is_unique:
         raise InputError(f"Two keys of the mapping both read {ids[ids.duplicated()][0]!r} as text.")
     first = next(iter(mapping.values()))
-    columns = list(first.columns) if isinstance(first, pd.DataFrame) else None
+    named = isinstance(first, pd.DataFrame)
+    columns = [name for name in first.columns if name != "unit"] if named else None
     arrays: list[np.ndarray] = []
     for unit, rows in zip(ids, mapping.values(), strict=True):
         if columns is not None and isinstance(rows, pd.DataFrame):
-            if set(rows.columns) != set(columns):
+            if set(rows.columns) != set(first.columns):
                 raise InputError(f"Units {ids[0]!r} and {unit!r} need the same columns.")
             rows = rows[columns]
         try:
-            array = np.ma.filled(rows.astype(float), np.nan) if np.ma.isMA(rows) else np.array(rows)
+            array = (
+                np.ma.filled(rows.astype(float), np.nan) if np.ma.isMA(rows) else np.asarray(rows)
+            )
         except ValueError:
             raise InputError(f"The rows of unit {unit!r} differ in length.") from None
         if array.ndim != 2 or not array.size or (arrays and array.shape[1] != arrays[0].shape[1]):

@@ -30,19 +30,22 @@ def is_total(text: str) -> bool:
 
 
 def names_any(row: Sequence[str], expected: Sequence[str]) -> bool:
-    return not {fold(cell) for cell in row}.isdisjoint(fold(name) for name in expected if name)
+    wanted = {fold(name) for name in expected} - {""}
+    return bool(wanted) and not wanted.isdisjoint(map(fold, set(row)))
 
 
 def find_header(head: Rows, expected: Sequence[str]) -> int:
-    """Return the position of the row with the column names, below any titles."""
+    """Return the position of the row with the column names, below any titles.
+
+    The first column does not count, because it is often an index without a name.
+    """
     filled = [{at for at, cell in enumerate(row) if cell.strip()} for row in head]
     if naming := [at for at, row in enumerate(head) if names_any(row, expected)]:
-        return max(naming, key=lambda at: len(filled[at]))
+        return max(naming, key=lambda at: len(filled[at] - {0}))
     rows = [at for at, cells in enumerate(filled) if cells]
     uses = Counter(column for cells in filled for column in cells)
     widest = max(uses.values())
     used = sorted(column for column, count in uses.items() if 2 * count > widest)
-    # The first column is often an index without a name.
     needed = set(used[1:] or used)
     first = next((at for at in rows if needed <= filled[at]), rows[0])
     if first > rows[0] and look_numeric(pa.array(head[first]))[0].any():
@@ -63,14 +66,21 @@ class Grid(Table):
         if not any(cell.strip() for row in head for cell in row):
             raise InputError(f"{title} is empty. Export it again.")
         at = find_header(head, expected) if options.header_row is None else options.header_row - 1
-        if at >= len(head) or not any(head[at]):
+        if at >= len(head) or (at >= 0 and not any(head[at])):
             raise InputError(f"{title} has no column names in {self.row_word} {at + 1}.")
-        self.header_at, self.header, self.body = at, list(head[at]), head[at + 1 :]
+        numbered = [f"x{number + 1}" for number in range(max(map(len, head)))]
+        self.header_at, self.body = at, head[at + 1 :]
+        self.header = list(head[at]) if at >= 0 else numbered
+        if self._has_row_names():
+            self.header.insert(0, "")
         super().__init__(title, [tidy(name) for name in self.header])
         self.decimal = options.decimal
         # With a row per unit, as in a list of names, "Total" may well be one of them.
         self.may_end_in_total = bool(expected)
         self.format["header row"] = at + 1
+
+    def _has_row_names(self) -> bool:
+        return False
 
     @abstractmethod
     def cells(self, names: Sequence[str]) -> Iterator[Batch]:

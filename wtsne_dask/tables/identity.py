@@ -27,7 +27,8 @@ def recorded(options: TableOptions) -> dict[str, Any]:
 
 def source_identity(source: Any, options: TableOptions) -> str | None:
     """Hash the files' content and the options. Data in memory has no identity."""
-    digest = hashlib.sha256(json.dumps([__version__, recorded(options)]).encode())
+    choices = {**recorded(options), "unit_info": None}  # its content counts, not its path
+    digest = hashlib.sha256(json.dumps([__version__, choices]).encode())
     for table in [source] if options.unit_info is None else [source, options.unit_info]:
         if (path := as_path(table)) is None:
             return None

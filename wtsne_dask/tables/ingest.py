@@ -118,7 +118,8 @@ class Ingest:
     def _describe(self, ids: list[str], kept: np.ndarray) -> tuple[dict[str, list[str]], list[str]]:
         """Return the units' text coordinates, and any warnings about their spelling."""
         table, key = self.table, self.roles.key
-        parts, coords = key_parts(ids, key), {}
+        parts = key_parts(ids, key)
+        coords: dict[str, list[str]] = {}
         if len(key) > 1:
             coords.update(zip(coordinate_names(key), parts.values(), strict=True))
         if any(column in table.value_labels for column in key):
@@ -129,7 +130,7 @@ class Ingest:
         coords.update(self.info.describe(ids, len(key) > 1))
         if "label" in coords:
             parts[str(self.options.label or "label")] = coords["label"]
-        return coords, self.info.warnings + advice.on_spelling(parts)
+        return coords, self.info.warnings + advice.on_spelling(parts, key)
 
     def _audit(self, sizes: np.ndarray, row_size: np.ndarray) -> dict[str, Any]:
         used, lost = self.census.fates[:, USED], self.census.fates[:, LOST]

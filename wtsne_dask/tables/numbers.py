@@ -72,15 +72,14 @@ def evident_mark(text: pa.Array) -> str | None:
 class NumberReader:
     """Reads one column batch by batch, and keeps to the decimal mark that it first finds.
 
-    An unclear 1.234 never becomes a sample. A filter reads it as a decimal and notes its `doubt`,
-    so that it can keep such rows out.
+    An unclear 1.234 among whole numbers never becomes a sample. A filter reads it as a decimal,
+    with a warning, and may so keep the row out.
     """
 
     def __init__(
         self, table: Table, column: str, codes: Collection[str] = (), *, filtering: bool = False
     ) -> None:
         self.table, self.column, self.filtering = table, column, filtering
-        self.doubt: str | None = None
         self.mark = table.decimal_mark(column)
         self.words = [*MISSING_WORDS, *(code.lower() for code in codes)]
         self.codes = [number for code in codes if (number := to_number(code)) is not None]
@@ -126,21 +125,24 @@ class NumberReader:
             return mark
         text = _plain(text)
         marked = pc.match_substring_regex(text, r"[.,]").fill_null(False)
-        unclear = marked.to_numpy(zero_copy_only=False) & _fits(text, ".")
-        unclear &= ~_is_word(text, self.words)
+        numeric = _fits(text, ".") & ~_is_word(text, self.words)
+        unclear = numeric & marked.to_numpy(zero_copy_only=False)
         if not unclear.any():
             return None
-        if mark := self.table.usual_mark():
-            return mark
         first = int(np.argmax(unclear))
-        value = text[first].as_py()
-        if "." in value and self.table.format.get("separator") == ",":
+        value, place = text[first].as_py(), self.table.locate(self.column, rows[first])
+        usual = self.table.usual_mark()
+        if self.table.format.get("separator") != ",":
+            if usual:
+                return usual
+        elif usual == "." or (usual is None and "." in value):
             return "."
-        place = self.table.locate(self.column, rows[first])
-        if self.filtering and "." in value:
-            self.doubt = (
-                f"{place}: {value!r} and others like it were compared as decimals. If their point "
-                "separates thousands, the filter keeps the wrong rows: give --decimal comma."
+        # With a mark in every cell, a wrong guess would only change the column's scale.
+        if "." in value and (self.filtering or unclear.sum() == numeric.sum()):
+            self.table.warnings.append(
+                f"{place}: {value!r} and others like it were read as decimals"
+                f"{' by --where' if self.filtering else ''}. If their point separates thousands, "
+                "give --decimal comma."
             )
             return "."
         raise InputError(

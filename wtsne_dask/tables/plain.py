@@ -1,6 +1,7 @@
 """A whole table in memory, for vectors and matrices that are not grouped into units."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,16 @@ def read_table(
     """Return numeric columns as float64, NaN where missing, and the others as text.
 
     The columns in `text`, given by name or position, stay text whatever they hold. Columns with
-    neither name nor values are left out. attrs["warnings"] tells of any skipped lines.
+    neither name nor values are left out. A file that starts with numbers gets the column names
+    x1, x2, … attrs["warnings"] tells of any skipped lines.
     """
-    table = open_table(source, options or FileOptions())
+    options = options or FileOptions()
+    table = open_table(source, options)
+    if isinstance(table, Grid) and options.header_row is None and _is_data(table.header):
+        if table.header_at:
+            raise InputError(f"{table.title} has no column names. Give --header-row.")
+        table = open_table(source, replace(options, header_row=0))
     names = table.columns.names
-    if isinstance(table, Grid) and _is_data(table.header):
-        raise InputError(f"{table.title} starts with numbers. Add a line of column names above.")
     literal = {names[at] if isinstance(at, int) else table.columns.find(at, "text") for at in text}
     batches = list(table.batches(names))
     if not batches:
@@ -50,4 +55,5 @@ def read_table(
 def _is_data(header: list[str]) -> bool:
     """Whole numbers can be ids or years, but no column is named 0.37."""
     numeric, _ = look_numeric(pa.array(header))
-    return bool(numeric[1:].all()) and any(not name.strip().isdigit() for name in header[1:])
+    fractional = any(not name.strip().isdigit() for name in header[1:])
+    return header[0] not in ("", "unit") and bool(numeric[1:].all()) and fractional

@@ -102,7 +102,7 @@ def _find_features(columns: Columns, items: Sequence[object], taken: Collection[
 
     def add_up(formula: str) -> list[str]:
         terms = [name for found in columns.split(formula, "+", expand) for name in found]
-        if not terms or formula.rstrip().endswith("+") > terms[-1].endswith("+"):
+        if not terms or (formula.rstrip().endswith("+") and not terms[-1].endswith("+")):
             raise InputError(f"The sum {formula!r} lacks a column. Write it as NAME=A+B.")
         return terms
 
@@ -127,7 +127,8 @@ def _find_features(columns: Columns, items: Sequence[object], taken: Collection[
 
 def _choose_features(table: Table, roles: Roles) -> None:
     """Take the numeric columns, judged by the first rows, and say so."""
-    free = [name for name in table.measured if name not in {*roles.others, *table.index}]
+    taken = {*roles.others, *table.index}
+    free = [name for name in table.measured if name not in taken]
     first = next(table.batches(free), None) if free else None
     if free and first is None:
         raise InputError(f"{table.title} has no rows below its header.")
@@ -139,12 +140,11 @@ def _choose_features(table: Table, roles: Roles) -> None:
             f"--features; its columns are {listed(table.columns.named, 12)}."
         )
     left_out = [name for name in free if name not in roles.features]
-    if table.index and not left_out:  # as for a mapping: all there is, so nothing was chosen
-        return
-    roles.warnings.append(
-        f"No features were named, so these columns are used: {listed(list(roles.features), 30)}."
-        + (f" Left out as text or empty: {listed(left_out)}." if left_out else "")
-    )
+    if left_out or roles.key != table.index:  # a mapping of arrays leaves nothing to choose
+        roles.warnings.append(
+            f"No features were named, so these are used: {listed(list(roles.features), 30)}."
+            + (f" Left out as text or empty: {listed(left_out)}." if left_out else "")
+        )
     if ids := [name for name in roles.features if looks_like_id(name, cells[name])]:
         roles.warnings.append(
             f"Used as a feature, but looks like a row number or an id: {listed(ids)}. "
@@ -175,17 +175,20 @@ def looks_like_id(name: str, cells: pa.Array) -> bool:
     return len(values) > 5 and bool((steps > 0).all() or (steps == 1).mean() > 0.8 or shuffled)
 
 
-def assign_codes(given: Codes, columns: Columns, measured: Sequence[str]) -> dict[str, list[str]]:
-    """Return each column's missing codes. Codes without a pattern are for all features."""
+def assign_codes(given: Codes, columns: Columns, roles: Roles) -> dict[str, list[str]]:
+    """Return each column's missing codes. A key, weight or divisor has them only by its name."""
     if isinstance(given, Mapping):
         rules = [(str(pattern), as_list(codes)) for pattern, codes in given.items()]
     else:
         parts = [spell(item).rpartition("=") for item in as_list(given)]
         rules = [(pattern, [codes]) for pattern, _, codes in parts]
     assigned: dict[str, list[str]] = {}
+    spared = set(roles.others) - set(roles.measured)
 
     def expand(pattern: str) -> list[str]:
-        return columns.matching(pattern) or [columns.find(pattern, "--missing-codes")]
+        if columns.get(pattern) is None and (found := columns.matching(pattern)):
+            return [name for name in found if name not in spared]
+        return [columns.find(pattern, "--missing-codes")]
 
     for pattern, items in rules:
         codes = [code.strip() for item in items for code in spell(item).split(",") if code.strip()]
@@ -194,7 +197,7 @@ def assign_codes(given: Codes, columns: Columns, measured: Sequence[str]) -> dic
                 f"Cannot read the missing codes {given!r}. List each one, as in 77,88 or "
                 "'val_*=7,8,9'."
             )
-        for found in columns.split(pattern, ",", expand) if pattern else [list(measured)]:
+        for found in columns.split(pattern, ",", expand) if pattern else [roles.measured]:
             for column in found:
                 assigned.setdefault(column, []).extend(codes)
     return assigned

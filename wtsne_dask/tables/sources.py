@@ -10,7 +10,7 @@ import pandas as pd
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.table import FileOptions
-from wtsne_dask.tables.binary import Cells, Parquet, Survey
+from wtsne_dask.tables.binary import PARQUET_SUFFIXES, Cells, Parquet, Survey
 from wtsne_dask.tables.frames import DaskFrame, Frame, stack_mapping
 from wtsne_dask.tables.table import Table
 
@@ -47,7 +47,7 @@ def open_table(
 
 def _open_file(path: Path, options: FileOptions, unit: Sequence[str]) -> Table:
     suffix = path.suffix.lower()
-    if path.is_dir() or suffix in (".parquet", ".pq", ".parq"):
+    if path.is_dir() or suffix in PARQUET_SUFFIXES:
         return Parquet(path)
     if suffix in (".sav", ".zsav", ".dta"):
         return Survey(path, options.encoding)

@@ -31,7 +31,7 @@ def as_text(cells: pa.Array, *, literal: bool = True) -> pa.Array:
 
     Unless literal, outer spaces are dropped and accents are composed, as neither can be seen.
     """
-    if is_text(cells) or pa.types.is_integer(cells.type):
+    if is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_binary(cells.type):
         text = cells.cast(pa.string()).fill_null("")
     elif pa.types.is_nested(cells.type):
         raise InputError(f"Cells of type {cells.type} hold several values. Split the column.")
