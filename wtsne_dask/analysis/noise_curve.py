@@ -1,0 +1,123 @@
+"""How far apart sampling alone puts the shapes of two samples, as a function of their size.
+
+Two disjoint sets of rows from one unit are independent samples of its distribution, with its
+ties, tails and weights. A few units lend their rows for a ladder of sizes, up to half their own.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wtsne_dask.analysis.subsamples import Sample, affordable, alternate, as_ragged, thinned
+from wtsne_dask.distances.local import pair_distances
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.source import UnitSource
+from wtsne_dask.distances.tasks import gather_tasks
+from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.store.rows import Rows
+
+RANDOM_DONORS, LARGEST_DONORS = 64, 4
+TOP_RUNG = 256
+_DONORS_PER_TASK = 16
+_ROWS_PER_RUNG, _MOST_DRAWS = 2**14, 256
+
+
+class Donor(NamedTuple):
+    """Rows to draw from, and the scale by which their squared distances are divided."""
+
+    sample: Sample
+    scale: float
+
+
+def choose_donors(source: UnitSource, seed: int) -> np.ndarray:
+    """Return a few units whose rows differ: the largest, then some at random."""
+    moments = source.moments
+    varied = np.flatnonzero(moments.factor.any(axis=(1, 2)))
+    largest = varied[np.argsort(-moments.count[varied], kind="stable")[:LARGEST_DONORS]]
+    others = np.random.default_rng([seed, 0]).permutation(np.setdiff1d(varied, largest))
+    chosen = np.concatenate([largest, others[:RANDOM_DONORS]])
+    return affordable(source, chosen, 1) if len(chosen) else chosen
+
+
+def shape_noise(
+    source: UnitSource, chosen: np.ndarray, variance: np.ndarray, metric: Metric, seed: int
+) -> np.ndarray:
+    """Return each unit's expected shape² between two independent samples of its size."""
+    scale = np.ones_like(variance) if metric.covariance == "correlation" else variance
+    starts = range(0, len(chosen), _DONORS_PER_TASK)
+    jobs = [(chosen[start : start + _DONORS_PER_TASK], seed) for start in starts]
+    parts = gather_tasks(_lend, jobs, stage="noise", shared=(source.rows,))
+    samples = [sample for part in parts for sample in part]
+    donors = [Donor(*lent) for lent in zip(samples, scale[chosen], strict=True)]
+
+    top = min(min(len(weight) for _, weight in samples[:LARGEST_DONORS]) // 2, TOP_RUNG)
+    pooled = top < 4
+    if pooled:
+        donors, top = [_pool_residuals(donors, metric)], 8
+    smallest = 2 if metric.p == 2 else 1  # single rows have no shape, but for p ≠ 2 a distance
+    sizes = sorted({*range(smallest, 5), *(top >> k for k in range(top.bit_length() - 2))})
+    shape = replace(metric, lam=1) if metric.p == 2 else metric
+    rungs = gather_tasks(
+        _measure_rung,
+        [(size, pooled, shape, seed) for size in sizes],
+        stage="noise",
+        shared=(donors,),
+        costs=sizes,
+    )
+    n_eff, level = np.array(rungs).T
+    # Well above d rows, the error of a smooth function of the moments falls as 1/n.
+    regular = method_for(metric).closed_form and top >= 8 * source.dimension
+    curve = _read_curve(source.moments.n_eff, n_eff, level, regular)
+    if metric.p == 2:  # a unit with nearly all its weight on one row has hardly any shape
+        curve *= np.clip(2 - 2 / source.moments.n_eff, 0, 1)
+    return scale * curve
+
+
+def _lend(rows: Rows, positions: np.ndarray, seed: int) -> list[Sample]:
+    ragged = rows.take(positions)
+    rng = np.random.default_rng([seed, 1, positions[0]])
+    return [thinned(ragged.unit(at), 8 * TOP_RUNG, rng) for at in range(len(positions))]
+
+
+def _pool_residuals(donors: list[Donor], metric: Metric) -> Donor:
+    """Let units too small to be halved lend their rows together, each about its own mean."""
+    rows, weight, _ = as_ragged(
+        [((x - np.average(x, 0, w)) / np.sqrt(scale), w / w.mean()) for (x, w), scale in donors]
+    )
+    variance = np.average((rows**2).sum(1), weights=weight)
+    return Donor((rows, weight), 1.0 if metric.covariance == "correlation" else variance)
+
+
+def _measure_rung(
+    donors: list[Donor], size: int, pooled: bool, shape: Metric, seed: int
+) -> tuple[float, float]:
+    """Return the effective size and the mean scaled shape² of pairs of samples of `size` rows."""
+    rng = np.random.default_rng([seed, 2, size])
+    able = [donor for donor in donors if pooled or len(donor.sample[1]) >= 2 * size]
+    samples, scales = [], []
+    for draw in range(min(_ROWS_PER_RUNG // size, _MOST_DRAWS)):
+        (rows, weight), scale = able[draw % len(able)]
+        halves = rng.choice(len(rows), (2, size), replace=pooled)
+        samples += [(rows[half], weight[half]) for half in halves]
+        scales.append(scale)
+    ragged = as_ragged(samples)
+    squared = pair_distances(ragged, *alternate(ragged), shape) ** 2
+    return 1 / np.mean(1 / unit_moments(ragged).n_eff), np.mean(squared / scales)
+
+
+def _read_curve(at: np.ndarray, sizes: np.ndarray, levels: np.ndarray, regular: bool) -> np.ndarray:
+    """Interpolate on log scales, and go on past the last rung by the power law of the last few."""
+    if not levels.all():  # nothing varies that the metric sees, such as one feature's correlation
+        return np.interp(at, sizes, levels)
+    order = np.argsort(sizes)
+    x, y, wanted = np.log(sizes[order]), np.log(levels[order]), np.log(at)
+    if regular:
+        slope, last = -1.0, np.mean(y[-2:] + x[-2:]) - x[-1]
+    else:
+        run = x[-3:] - x[-3:].mean()
+        slope, last = np.clip(run @ y[-3:] / max(run @ run, 1e-12), -1, 0), y[-1]
+    return np.exp(
+        np.where(wanted > x[-1], last + slope * (wanted - x[-1]), np.interp(wanted, x, y))
+    )

@@ -1,0 +1,198 @@
+"""The bootstrap: do clusters and distances survive drawing each unit's rows again?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.analysis.clustering import cluster_with, leiden
+from wtsne_dask.analysis.lookup import find_unit
+from wtsne_dask.analysis.replicates import Blocks, block_name, check_rows_fit, load_blocks, repeat
+from wtsne_dask.distances.local import local_neighbors, pair_distances
+from wtsne_dask.distances.route import nearest_units
+from wtsne_dask.distances.source import UnitSource, as_source
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.kernels.ragged import Ragged
+from wtsne_dask.options.checks import CheckOptions
+from wtsne_dask.options.declare import check_count
+from wtsne_dask.options.mapping import ClusterOptions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.progress import showing
+from wtsne_dask.store.layout import check_enough_units
+
+LEVEL = 0.95
+UNSTABLE = 0.6
+ENOUGH_FOR_INTERVALS = 100
+
+
+def bootstrap(
+    units: xr.Dataset,
+    *,
+    resamples: int = 100,
+    pair: Sequence[str] | None = CheckOptions.pair,
+    method: str = Metric.method,
+    lam: float = Metric.lam,
+    p: float = Metric.p,
+    covariance: str = Metric.covariance,
+    k: int = ClusterOptions.k,
+    resolution: float = ClusterOptions.resolution,
+    seed: int = CheckOptions.seed,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Resample rows (or the primary sampling units) within units, and cluster again each time.
+
+    Returns `cluster`, `stability` (the mean Jaccard overlap of a unit's cluster with its cluster
+    in each resample; NaN if there is one cluster) and its mean by cluster, `cluster_stability`.
+    With `pair`, two ids or names, `interval(part, bound)` has 95% intervals for their distance.
+    """
+    check_count("resamples", resamples, 1)
+    metric = Metric(method=method, lam=lam, p=p, covariance=covariance)
+    cluster_options = ClusterOptions(k=k, resolution=resolution, seed=seed)
+    options = CheckOptions(bootstrap=resamples, pair=pair, seed=seed)
+    source = as_source(units)
+    check_enough_units(len(source.ids))
+    check_bootstrap(source, options)
+    with showing(progress):
+        neighbors = nearest_units(source, cluster_options.neighbors_needed(len(source.ids)), metric)
+        clusters = cluster_with(neighbors, cluster_options)
+        found = bootstrap_with(source, clusters, metric, cluster_options, options)
+    found.attrs["warnings"] = clusters.attrs["warnings"] + found.attrs["warnings"]
+    return found.assign(cluster=("unit", clusters.values))
+
+
+def check_bootstrap(source: UnitSource, options: CheckOptions) -> None:
+    """Refuse, before any distance is measured, a bootstrap that could not be done."""
+    if options.bootstrap:
+        check_rows_fit(source, "--bootstrap")
+        _find_pair(source, options)
+
+
+def bootstrap_with(
+    units: xr.Dataset | UnitSource,
+    clusters: xr.DataArray,
+    metric: Metric,
+    cluster_options: ClusterOptions,
+    options: CheckOptions,
+) -> xr.Dataset:
+    """`bootstrap`, for clusters that were found with this metric and these options."""
+    source, labels = as_source(units), np.asarray(clusters)
+    check_bootstrap(source, options)
+    blocks, pair = load_blocks(source), _find_pair(source, options)
+    stability, parts = np.zeros(len(labels)), []
+    for overlap, distances in repeat(
+        _resample,
+        blocks,
+        *(labels, pair, metric, cluster_options),
+        count=options.bootstrap,
+        seed=options.seed,
+        stage="bootstrap",
+    ):
+        stability += overlap
+        parts.append(distances)
+    stability /= options.bootstrap
+    by_cluster = np.bincount(labels, stability) / np.bincount(labels)
+
+    defined = len(by_cluster) > 1
+    summary: dict[str, Any] = {
+        "resamples": int(options.bootstrap),
+        "resampled": block_name(source),
+        "mean_stability": float(stability.mean()) if defined else None,
+        "cluster_stability": by_cluster.tolist() if defined else None,
+    }
+    found = xr.Dataset(
+        {"stability": ("unit", stability), "cluster_stability": ("cluster_id", by_cluster)},
+        coords={"unit": source.ids, "cluster_id": np.arange(len(by_cluster))},
+    )
+    if pair is not None:
+        observed = _pair_parts(source.rows.take(pair), metric)
+        found["interval"] = interval = _intervals(observed, parts)
+        summary["pair"] = {"units": source.ids[pair].tolist(), "level": LEVEL}
+        summary["pair"] |= interval.to_pandas().to_dict("index")
+    warnings = _warnings(source, blocks, by_cluster, options)
+    return found.assign_attrs(summary={"bootstrap": summary}, warnings=warnings)
+
+
+def _find_pair(source: UnitSource, options: CheckOptions) -> np.ndarray | None:
+    if options.pair is None:
+        return None
+    one, other = (find_unit(source.dataset, wanted) for wanted in options.pair)
+    if one == other:
+        raise InputError(f"{listed(options.pair)} are the same unit. A pair needs two.")
+    return np.array([one, other])
+
+
+def _resample(
+    blocks: Blocks,
+    labels: np.ndarray,
+    pair: np.ndarray | None,
+    metric: Metric,
+    options: ClusterOptions,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray | float, dict[str, float]]:
+    """Return each unit's overlap, and the pair's distances, in one resample."""
+    counts = np.diff(blocks.edges)
+    drawn = np.repeat(blocks.edges[:-1], counts) + rng.integers(np.repeat(counts, counts))
+    ragged = blocks.dealt(drawn)
+    parts = {} if pair is None else _pair_parts(ragged.take(pair), metric)
+    if not labels.any():
+        return np.nan, parts
+    index, _ = local_neighbors(ragged, options.neighbors_needed(len(labels)), metric)
+    return jaccard(labels, leiden(index, options)), parts
+
+
+def jaccard(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Return, for each unit, the overlap of its clusters in two clusterings."""
+    _, cell, sizes = np.unique(one * len(one) + other, return_inverse=True, return_counts=True)
+    both = sizes[cell]
+    return both / (np.bincount(one)[one] + np.bincount(other)[other] - both)
+
+
+def _pair_parts(two: Ragged, metric: Metric) -> dict[str, float]:
+    lams = {"distance": metric.lam} | ({"mean": 0, "shape": 1} if metric.p == 2 else {})
+    first, second = np.array([[0], [1]])
+    return {
+        part: pair_distances(two, first, second, replace(metric, lam=lam))[0]
+        for part, lam in lams.items()
+    }
+
+
+def _intervals(observed: dict[str, float], resampled: list[dict[str, float]]) -> xr.DataArray:
+    """Lay the spread of the resampled distances around the observed one.
+
+    A resample carries sampling noise twice, so plain percentiles lie too high, for the exact
+    method often wholly above the observed distance.
+    """
+    rows = []
+    for part, estimate in observed.items():
+        values = [one[part] for one in resampled]
+        low, middle, high = np.quantile(values, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2])
+        rows.append([estimate, max(estimate + (low - middle), 0), estimate + (high - middle)])
+    coords = {"part": list(observed), "bound": ["estimate", "low", "high"]}
+    return xr.DataArray(rows, coords, ("part", "bound"))
+
+
+def _warnings(
+    source: UnitSource, blocks: Blocks, by_cluster: np.ndarray, options: CheckOptions
+) -> list[str]:
+    warnings = []
+    if len(by_cluster) == 1:
+        warnings.append("Stability is undefined for a single cluster. Raise --resolution.")
+    if len(weak := np.flatnonzero(by_cluster < UNSTABLE)):
+        warnings.append(
+            f"{len(weak):,} of {len(by_cluster):,} clusters do not survive resampling (stability "
+            f"below {UNSTABLE:g}): {listed(weak.tolist(), 10)}. Do not interpret them."
+        )
+    if len(fixed := source.ids[np.diff(blocks.edges) == 1]):
+        block = "primary sampling unit" if "psu" in source.dataset else "row"
+        warnings.append(
+            f"Units with a single {block} are the same in every resample, and look more certain "
+            f"than they are: {listed(fixed.tolist())}."
+        )
+    if options.pair is not None and options.bootstrap < ENOUGH_FOR_INTERVALS:
+        warnings.append(
+            f"Intervals from {options.bootstrap} resamples are too narrow. Use --bootstrap "
+            f"{ENOUGH_FOR_INTERVALS} or more."
+        )
+    return warnings
