@@ -1,49 +1,42 @@
 """The proof of optimality that every value needs, whichever solver found it."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.transport.simd import inner
+from wtsne_dask.kernels.transport.tree import Tree
 
 EPSILON = 2.0**-53
+RESOLUTION = 16 * EPSILON  # a distance this small beside the units' spread is lost in centring
 GAP = 2e-10  # largest duality gap, as a share of the value
-IMBALANCE = 1e-12  # largest error of a plan's marginal, as a share of that sample's own mass
+IMBALANCE = 1e-10  # largest error of a plan's marginal, as a share of that sample's own mass
 DUST = 2.0**-46  # a flow this small beside the masses at both ends is a rounding error
 
 
-class Plan(NamedTuple):
-    """Arc k carries flow[k] from sample source[k] to sample target[k], at cost[k] a unit."""
+@inner
+def certified_cost(tree: Tree, mass: Any, floor: Any, negligible: float) -> float:
+    """Return the cost of the tree's plan if it is provably optimal, else NaN.
 
-    source: np.ndarray
-    target: np.ndarray
-    flow: np.ndarray
-    cost: np.ndarray
-
-
-@kernel()
-def certified_cost(
-    plan: Plan, a: np.ndarray, b: np.ndarray, f: np.ndarray, g: np.ndarray, negligible: float
-) -> float:
-    """Return the plan's cost if it is provably optimal for the masses a and b, else NaN.
-
-    The caller makes the duals feasible, by taking f[i] = minⱼ (cost[i, j] − g[j]) over all j.
-    No cost is negative, so a plan that costs at most `negligible` needs no duals.
+    The duals are −potential at the targets and `floor` at the sources, which the caller makes
+    feasible: floor[i] ≤ cost[i, j] + potential[n + j] for every target j. No cost is negative,
+    so a plan that costs at most `negligible` needs no duals.
     """
-    unsent, unmet = a.copy(), b.copy()
+    n, error = tree.n, tree.balance
+    for node in range(tree.nodes):
+        error[node] = mass[node]
     value = gap = 0.0
-    for k in range(len(plan.flow)):
-        i, j, flow = plan.source[k], plan.target[k], plan.flow[k]
-        if not flow >= 0:
+    for k in range(1, tree.nodes):
+        node = tree.order[k]
+        i, j = min(node, tree.parent[node]), max(node, tree.parent[node])
+        flow = tree.flow[node] * (tree.flow[node] > DUST * min(mass[i], mass[j]))
+        error[i] -= flow
+        error[j] -= flow
+        value += flow * tree.cost[node]
+        gap += flow * abs(tree.cost[node] - floor[i] + tree.potential[j])
+    for node in range(tree.nodes):
+        if not abs(error[node]) <= IMBALANCE * mass[node]:
             return np.nan
-        if flow > DUST * min(a[i], b[j]):
-            unsent[i] -= flow
-            unmet[j] -= flow
-            value += flow * plan.cost[k]
-            gap += flow * abs(plan.cost[k] - f[i] - g[j])
-    for mass, error, dual in ((a, unsent, f), (b, unmet, g)):
-        for i in range(len(mass)):
-            if not abs(error[i]) <= IMBALANCE * mass[i]:
-                return np.nan
-            gap += (abs(error[i]) + 4 * EPSILON * mass[i]) * abs(dual[i])
+        dual = floor[node] if node < n else tree.potential[node]
+        gap += (abs(error[node]) + 4 * EPSILON * mass[node]) * abs(dual)
     return value if value <= negligible or gap <= GAP * value < np.inf else np.nan

@@ -62,7 +62,28 @@ def cloud_at(clouds: Clouds, unit: int) -> Cloud:
 
 
 @kernel()
-def compare(x: Cloud, y: Cloud) -> float:
+def orient(clouds: Clouds, ends: np.ndarray) -> np.ndarray:
+    """Put the smaller cloud of each pair first, by content. Equal clouds get the same number."""
+    for pair in range(ends.shape[1]):
+        first, second = ends[0, pair], ends[1, pair]
+        order = _compare(cloud_at(clouds, first), cloud_at(clouds, second))
+        if order >= 0:
+            ends[0, pair], ends[1, pair] = second, (first if order else second)
+    return ends
+
+
+@kernel()
+def distances(x: Cloud, y: Cloud) -> np.ndarray:
+    """Return all distances from the points of x to those of y."""
+    matrix = np.empty((len(x.mass), len(y.mass)))
+    for i in range(len(x.mass)):
+        for j in range(len(y.mass)):
+            matrix[i, j] = math.sqrt(squared_distance(x, i, y, j))
+    return matrix
+
+
+@kernel()
+def _compare(x: Cloud, y: Cloud) -> float:
     """Order clouds by size, then content: negative if x comes first, zero if they are the same."""
     if len(x.mass) != len(y.mass):
         return float(len(x.mass) - len(y.mass))

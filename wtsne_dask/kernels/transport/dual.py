@@ -1,0 +1,185 @@
+"""The dual network simplex on float32 costs: from rough potentials to a feasible tree.
+
+Its tree is optimal to float32's precision. Only the tree is kept, so no rounding here can reach
+a result.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.transport.simd import (
+    LANES,
+    as_float,
+    inner,
+    lane_min,
+    lanes_below,
+    lanes_equal,
+    load,
+    lowest_bit,
+    minimum,
+    narrow,
+    offset,
+    padded,
+    splat,
+    store,
+)
+from wtsne_dask.kernels.transport.tree import Tree, exchange, hang, set_flows, trace_cycle
+
+FAR = np.float32(1e30)  # the cost in padding
+
+
+class Costs(NamedTuple):
+    """A float32 matrix and its transpose, both padded to whole vectors, as raw pointers."""
+
+    by_source: Any
+    by_target: Any
+    line: Any  # scratch for a row of either
+
+
+@inner
+def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
+    """Build a dual feasible tree from feasible potentials, by joining parts, smallest first.
+
+    A part with mass to spare raises its potentials until an arc out of it is tight, and a part
+    in want lowers them, so each join also improves the dual objective.
+    """
+    n, nodes = tree.n, tree.nodes
+    part, following, size, spare = tree.parent, tree.place, tree.size, tree.flow
+    members = tree.order
+    for node in range(nodes):
+        part[node], following[node], size[node] = node, node, 1
+        spare[node] = mass[node] if node < n else -mass[node]
+    joined, largest = 0, 1
+    while joined < nodes - 1:
+        for leader in range(nodes):
+            count = np.int64(size[leader])
+            if not 0 < count <= min(largest, nodes - 1):
+                continue
+            node = leader
+            for k in range(count):
+                members[k], node = node, following[node]
+            outward = spare[leader] > 0
+            i, j = _cheapest_crossing(tree, costs, 0, count, count, outward)
+            if i < 0:
+                return False
+            shift = _cost(tree, costs, i, j) - tree.potential[i] + tree.potential[j]
+            other = part[j if outward else i]
+            for k in range(count):
+                tree.potential[members[k]] += shift if outward else -shift
+                part[members[k]] = other
+            following[leader], following[other] = following[other], following[leader]
+            size[other], size[leader] = size[other] + count, 0
+            spare[other] += spare[leader]
+            tree.tail[joined], tree.head[joined] = i, j
+            joined += 1
+        largest *= 2
+    hang(tree, mass)
+    set_flows(tree, mass)
+    return True
+
+
+@inner
+def make_feasible(tree: Tree, costs: Costs, dust: float, limit: int) -> int:
+    """Pivot until no flow is below −dust; return the pivots, or −1 if `limit` is not enough."""
+    for pivots in range(limit):
+        top = _worst_arc(tree, dust)
+        if top < 0:
+            return pivots
+        # A negative flow from a source means that its subtree wants mass, and the reverse.
+        start, count = np.int64(tree.place[top]), np.int64(tree.size[top])
+        outward = top >= tree.n
+        if 2 * count <= tree.nodes:
+            i, j = _cheapest_crossing(tree, costs, start, count, tree.nodes, outward)
+        else:
+            rest = tree.nodes - count
+            i, j = _cheapest_crossing(tree, costs, start + count, rest, tree.nodes, not outward)
+        if i < 0:
+            break
+        stops = trace_cycle(tree, i, j)
+        cut = 0 if outward else tree.nodes
+        while tree.scratch[cut] != top:
+            cut += 1
+        exchange(tree, i, j, _cost(tree, costs, i, j), stops, cut)
+    return -1
+
+
+@kernel(inline="always")
+def _cost(tree: Tree, costs: Costs, i: int, j: int) -> float:
+    return np.float64(costs.by_source[i * padded(tree.nodes - tree.n) + j - tree.n])
+
+
+@inner
+def _worst_arc(tree: Tree, dust: float) -> int:
+    """Find the steepest edge: the most negative flow per root of the nodes that would move."""
+    nodes, steepest, zero = tree.nodes, splat(np.float32(0)), splat(np.float32(0))
+    for k in range(nodes, padded(nodes)):
+        tree.flow[k], tree.size[k] = 0.0, 1
+    best, top = np.float32(0), -1
+    for k in range(0, nodes, LANES):
+        lack = minimum(narrow(load(tree.flow, k) + dust), zero)
+        size = as_float(load(tree.size, k))
+        slope = lack * lack / minimum(size, (nodes + 1) - size)
+        better = lanes_below(steepest, slope)
+        if better:
+            best = -lane_min(zero - slope)
+            steepest = splat(best)
+            top = k + lowest_bit(~lanes_below(slope, steepest))
+    return top
+
+
+@inner
+def _cheapest_crossing(
+    tree: Tree, costs: Costs, start: int, count: int, wrap: int, outward: bool
+) -> tuple[int, int]:
+    """Find the arc of least reduced cost out of, or into, `count` nodes from order[start] on."""
+    n, line = tree.n, costs.line
+    near, far = tree.scratch, offset(tree.scratch, tree.nodes + 4)
+    rows = columns = 0
+    for k in range(start, start + count):
+        node = tree.order[k if k < wrap else k - wrap]
+        near[rows] = far[columns] = node
+        ours = (node < n) == outward
+        rows, columns = rows + ours, columns + 1 - ours
+    if outward:
+        matrix, first, base, length, sign = costs.by_source, 0, n, tree.nodes - n, 1.0
+    else:
+        matrix, first, base, length, sign = costs.by_target, n, 0, n, -1.0
+    if rows == 0 or columns == length:
+        return -1, -1
+    width = padded(length)
+    matrix = offset(matrix, -first * width)
+
+    for j in range(0, width, LANES):
+        store(line, j, splat(FAR))
+    near[rows] = near[rows + 1] = near[rows + 2] = near[rows - 1]
+    for k in range(0, rows, 4):
+        a, b, c, d = near[k], near[k + 1], near[k + 2], near[k + 3]
+        pa, pb = np.float32(sign * tree.potential[a]), np.float32(sign * tree.potential[b])
+        pc, pd = np.float32(sign * tree.potential[c]), np.float32(sign * tree.potential[d])
+        for j in range(0, width, LANES):
+            ab = minimum(load(matrix, a * width + j) - pa, load(matrix, b * width + j) - pb)
+            cd = minimum(load(matrix, c * width + j) - pc, load(matrix, d * width + j) - pd)
+            store(line, j, minimum(minimum(ab, cd), load(line, j)))
+    for k in range(columns):
+        line[far[k] - base] = np.inf
+    lowest = splat(FAR)
+    for j in range(0, width, LANES):
+        reduced = load(line, j) + narrow(load(tree.potential, base + j)) * sign
+        store(line, j, reduced)
+        lowest = minimum(reduced, lowest)
+    least = lane_min(lowest)
+    if not least < FAR / 2:
+        return -1, -1
+    column = 0
+    while not lanes_equal(splat(least), load(line, column)):
+        column += LANES
+    column += lowest_bit(lanes_equal(splat(least), load(line, column)))
+    if column >= length:
+        return -1, -1
+    row, cheapest = np.int64(near[0]), np.inf
+    for k in range(rows):
+        price = matrix[near[k] * width + column] - sign * tree.potential[near[k]]
+        row, cheapest = (near[k] if price < cheapest else row), min(price, cheapest)
+    return (row, base + column) if outward else (column, row)
