@@ -1,9 +1,15 @@
 """Helpers that many tests share."""
 
+import json
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import psutil
 import pytest
 
 from wtsne_dask.store.layout import make_units
@@ -52,3 +58,39 @@ def flip_a_bit(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 4
     path.write_bytes(content)
+
+
+def write_table(path, clouds):
+    """A CSV file of units u0000, u0001, … in two classes."""
+    frames = [
+        pd.DataFrame(cloud).add_prefix("x").assign(unit=f"u{i:04}", kind="ab"[i % 2])
+        for i, cloud in enumerate(clouds)
+    ]
+    pd.concat(frames).to_csv(path, index=False)
+    return path
+
+
+def start_wtsne(*arguments, **options):
+    """The command as a process group of its own, with its output captured."""
+    command = [sys.executable, "-m", "wtsne_dask", *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, start_new_session=True, **pipes, **options)
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return met
+
+
+def summary_in(folder):
+    return json.loads((folder / "summary.json").read_bytes())
+
+
+def listening_addresses(pid):
+    """Where a process and its descendants accept connections."""
+    family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    sockets = [socket for process in family for socket in process.net_connections()]
+    return {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}

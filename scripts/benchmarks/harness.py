@@ -1,6 +1,7 @@
 """What the benchmarks share: a clock, the real data and the table of results."""
 
 import os
+import sys
 import time
 import zipfile
 from collections.abc import Callable, Iterator
@@ -79,3 +80,9 @@ ELECTION_RECIPE = {
 def election(folder: Path) -> xr.Dataset:
     """Return the election's units, in memory."""
     return wt.read_units(election_csv(folder), **ELECTION_RECIPE)
+
+
+def election_command(folder: Path) -> list[str]:
+    """Return the recipe as a `wtsne run` command, without its output folder."""
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in ELECTION_RECIPE.items()]
+    return [sys.executable, "-m", "wtsne_dask", "run", str(election_csv(folder)), *flags]

@@ -42,7 +42,7 @@ def workers(options: WorkerOptions) -> Iterator[None]:
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, previous)
         if options.workers:
-            stack.enter_context(Client(stack.enter_context(_local_cluster(options.workers))))
+            stack.enter_context(Client(stack.enter_context(local_cluster(options.workers))))
         elif options.cluster:
             cluster = stack.enter_context(_queue_cluster(options))
             _submit(cluster, options.jobs or 1)
@@ -52,7 +52,8 @@ def workers(options: WorkerOptions) -> Iterator[None]:
         yield
 
 
-def _local_cluster(count: int) -> Any:
+def local_cluster(count: int) -> Any:
+    """Start single-threaded worker processes that listen on loopback alone."""
     from distributed import LocalCluster
 
     return LocalCluster(

@@ -9,7 +9,7 @@ from wtsne_dask.distances.source import UnitSource
 
 # Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
 TASK_SECONDS = 1.0
-_SIDES = (4, 1024)
+_SIDES = (4, 1000)  # not 1,024: mirroring a tile of that stride thrashes the cache
 
 
 @dataclass(frozen=True)

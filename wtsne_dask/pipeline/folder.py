@@ -38,8 +38,13 @@ class OutputFolder:
         """Remove an earlier run's files, so that old and new never mix, and claim this run's."""
         for name in self._ours():
             (self.path / Path(name).name).unlink(missing_ok=True)
+        (self.path / _RECORD).unlink(missing_ok=True)
+        self.claim()
+
+    def claim(self) -> None:
+        """Record the files as ours, for a later run to replace or remove."""
         with replacing(self.path / _RECORD) as record:
-            record.write_text("\n".join(self.names) + "\n", encoding="utf-8")
+            record.write_text("\n".join(sorted({*self._ours(), *self.names})), encoding="utf-8")
 
     def _ours(self) -> list[str]:
         record = self.path / _RECORD

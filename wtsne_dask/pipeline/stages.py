@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from wtsne_dask import __version__
 from wtsne_dask.analysis.clustering import cluster_with
 from wtsne_dask.analysis.embedding import embed_with
-from wtsne_dask.analysis.scores import adjusted_rand_index, knn_accuracy
+from wtsne_dask.analysis.scores import label_scores
 from wtsne_dask.distances.route import nearest_units
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.options.run import RunOptions
@@ -71,13 +70,14 @@ def analyse(
     parts = [mapped, grouped, *checks, _moments(units), nearest]
     results = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
     results.attrs = {}
+    labels = units.dataset.get("label")
     summary = {
         "pairs_solved": int(nearest.attrs["pairs_solved"]),
         "pot_fallbacks": int(nearest.attrs.get("pot_fallbacks", 0)),
         "perplexity_used": embedding.attrs["perplexity"],
         **{name: embedding.attrs[name] for name in ("kl_divergence", "components", "duplicates")},
         **{name: clusters.attrs[name] for name in ("n_clusters", "seed_agreement")},
-        **_label_scores(units.dataset, embedding, clusters),
+        **({} if labels is None else label_scores(embedding, clusters, labels)),
     }
     for check in checks:
         summary.update(check.attrs["summary"])
@@ -95,15 +95,3 @@ def _moments(units: UnitSource) -> xr.Dataset:
         },
         {"unit": units.ids, "feature": features, "other_feature": features},
     )
-
-
-def _label_scores(
-    units: xr.Dataset, embedding: xr.DataArray, clusters: xr.DataArray
-) -> dict[str, float | None]:
-    if "label" not in units:
-        return {}
-    scores = {
-        "knn_accuracy": knn_accuracy(embedding, units["label"]),
-        "ari": adjusted_rand_index(clusters, units["label"]),
-    }
-    return {name: None if np.isnan(score) else float(score) for name, score in scores.items()}

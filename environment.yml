@@ -1,0 +1,38 @@
+# In this folder: conda env create -f environment.yml && conda activate wtsne
+name: wtsne
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11
+  - bokeh >=3.6,<4
+  - chardet >=7.4
+  - dask >=2025.5
+  - filelock >=3.15
+  - leidenalg >=0.10.2
+  - matplotlib-base >=3.9
+  - numba >=0.61
+  - numpy >=2.0
+  - opentsne >=1.0.2
+  - pandas >=2.2.3
+  - pot >=0.9.5
+  - psutil >=6.0
+  - pyarrow >=18
+  - pyreadstat >=1.2.8
+  - python-calamine >=0.4
+  - python-igraph >=0.11.8
+  - scikit-learn >=1.6
+  - scipy >=1.14
+  - threadpoolctl >=3.5
+  - tqdm >=4.66
+  - xarray >=2025.7
+  - zarr >=3.1.6
+  # Extras and tests
+  - anndata >=0.12
+  - dask-jobqueue >=0.9
+  - hypothesis >=6.100
+  - openpyxl >=3.1
+  - pytest >=8
+  - pip
+  - pip:
+      - --editable .[test]

@@ -1,0 +1,73 @@
+"""The simulated units of the scale benchmarks, and a way to measure a whole process."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xarray as xr
+
+import wtsne_dask as wt
+
+CLASSES, FEATURES, SAMPLES = 20, 6, 40
+GIB = 2**30
+
+
+def mixture(units: int) -> xr.Dataset:
+    """Return classes with means from N(0, 4I) and covariances of their own; unit means N(class, I)."""
+    rng, dof = np.random.default_rng(0), 30
+    classes = []
+    for _ in range(CLASSES):
+        mixing = rng.normal(size=(FEATURES, FEATURES)) / np.sqrt(FEATURES)
+        classes.append(
+            wt.UnitClass(
+                mean=2 * rng.normal(size=FEATURES),
+                scale=mixing @ mixing.T / dof,
+                dof=dof,
+                units=units // CLASSES,
+                samples=SAMPLES,
+            )
+        )
+    return wt.simulate_units(classes)
+
+
+def write_table(units: int, path: Path) -> None:
+    """Write the mixture as Parquet. Ids are shuffled, so that their order says nothing."""
+    simulated = mixture(units)
+    ids = np.random.default_rng(1).permutation(units)
+    labels = pa.DictionaryArray.from_arrays(
+        np.arange(units * SAMPLES, dtype=np.int32) // (units * SAMPLES // CLASSES),
+        [f"C{i}" for i in range(CLASSES)],
+    )
+    columns = dict(zip(simulated["feature"].values, simulated["samples"].values.T, strict=True))
+    pq.write_table(pa.table({"id": np.repeat(ids, SAMPLES), "class": labels, **columns}), path)
+
+
+def measured_run(units: int, folder: Path) -> tuple[float, int, dict[str, Any]]:
+    """Run `wtsne run` on a table of the mixture. Returns seconds, peak bytes and the summary."""
+    table, out = folder / f"{units}.parquet", folder / f"out-{units}"
+    # Written by another process: a child's peak counts its parent's memory at the fork.
+    subprocess.run([sys.executable, __file__, str(units), table], check=True)
+    command = ["-m", "wtsne_dask", "run", str(table), "--unit", "id", "--label", "class"]
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *command, "-o", out], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        raise RuntimeError(f"the run of {units:,} units failed")
+    return seconds, usage.ru_maxrss * 1024, json.loads((out / "summary.json").read_bytes())
+
+
+def stage_times(summary: dict[str, Any]) -> str:
+    """List a run's timings."""
+    return ", ".join(f"{stage} {seconds:.0f} s" for stage, seconds in summary["timings"].items())
+
+
+if __name__ == "__main__":
+    write_table(int(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,70 @@
+"""The exact election matrix on one and two worker processes, and its neighbours by bounds."""
+
+import heapq
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from distributed import Client, get_task_stream
+from harness import Result, duration, election, speedup
+
+import wtsne_dask as wt
+from wtsne_dask.cli.workers import local_cluster
+
+K, MANY_CORES = 90, 1000
+
+
+def measure(folder: Path) -> Iterator[Result]:
+    wt.save_units(election(folder), folder / "units.zarr")
+    units = wt.open_units(folder / "units.zarr")
+    alone, _, _ = on_workers(units, 1, folder / "one.zarr")
+    paired, tasks, matrix = on_workers(units, 2, folder / "two.zarr")
+    yield speedup("exact election matrix, two workers against one", paired, alone, 1.8)
+    overhead = 1 - tasks.sum() / (2 * paired)
+    measured = f"{overhead:.1%} of the workers' time is outside the {len(tasks)} tasks"
+    yield Result("scheduler overhead, idle workers included", measured, "< 5%", overhead < 0.05)
+
+    # As if the scheduler, which is serial, were to blame for all the time outside tasks.
+    dispatch = (2 * paired - tasks.sum()) / len(tasks)
+    for name, costs in (("this job", tasks), ("ten times the units", np.tile(tasks, 100))):
+        seconds = makespan(costs, dispatch)
+        measured = f"{duration(seconds)}, {costs.sum() / seconds:.0f}× one core"
+        yield Result(f"{MANY_CORES:,} cores, {name} (estimate)", measured)
+
+    nearest = wt.neighbors(units, K, method="exact")
+    share = nearest.attrs["pairs_solved"] / (matrix.size - len(matrix)) * 2
+    np.fill_diagonal(matrix, np.inf)
+    index = np.argsort(matrix, axis=1, kind="stable")[:, :K]
+    same = np.array_equal(nearest["index"], index) and np.array_equal(
+        nearest["distance"], np.take_along_axis(matrix, index, axis=1)
+    )
+    measured = f"{share:.1%} of pairs; {'identical to' if same else 'DIFFERENT from'} the matrix's"
+    yield Result(f"exact election neighbours, k = {K}", measured, "≤ 40%", same and share <= 0.4)
+
+
+def on_workers(units: xr.Dataset, count: int, store: Path) -> tuple[float, np.ndarray, np.ndarray]:
+    """Return the wall time, the time of each task, and the matrix."""
+    with local_cluster(count) as cluster, Client(cluster) as client:
+        few = wt.select_units(units, units["unit"].values[:3]).compute()
+        client.run(load_kernels, few)
+        with get_task_stream(client) as stream:
+            start = time.perf_counter()
+            matrix = wt.distance_matrix(units, method="exact", store=store)
+            seconds = time.perf_counter() - start
+        spans = [span for task in stream.data for span in task["startstops"]]
+        tasks = [span["stop"] - span["start"] for span in spans if span["action"] == "compute"]
+        return seconds, np.array(tasks), matrix.values
+
+
+def load_kernels(units: xr.Dataset) -> None:
+    wt.distance_matrix(units, method="exact").compute(scheduler="synchronous")
+
+
+def makespan(costs: np.ndarray, dispatch: float) -> float:
+    """Hand the tasks out dearest first, one per `dispatch`, each to the first core that is free."""
+    free = [0.0] * MANY_CORES
+    for number, cost in enumerate(np.sort(costs)[::-1]):
+        heapq.heapreplace(free, max(free[0], number * dispatch) + cost)
+    return max(free)
