@@ -1,6 +1,5 @@
 """What the figures share: axes to draw on, literal text, legends and files."""
 
-import io
 import re
 import warnings
 from collections.abc import Sequence
@@ -18,8 +17,8 @@ from matplotlib.legend import Legend
 
 from wtsne_dask.analysis.summaries import printable
 from wtsne_dask.errors import InputError
+from wtsne_dask.store.files import replacing
 from wtsne_dask.views.coloring import DIVERGING, MISSING, SEQUENTIAL, Scale
-from wtsne_dask.views.files import write_file
 
 INK, MUTED = "#22262b", "#666b73"
 # Without this, a name with two dollar signs is parsed as a formula.
@@ -116,13 +115,13 @@ def check_format(path: Path) -> str:
 
 def save_figure(figure: Figure, path: Path, dpi: int = 300) -> list[str]:
     """Write a figure, whole or not at all. Returns warnings."""
-    kind, content = check_format(path), io.BytesIO()
+    kind = check_format(path)
     # Journals refuse Type 3 fonts, and SVG ids are random without a salt.
     settings: Any = {"pdf.fonttype": 42, "svg.hashsalt": "wtsne"}
     with mpl.rc_context(settings), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure.savefig(content, format=kind, dpi=dpi, metadata=_METADATA[kind])
-    write_file(path, content.getvalue())
+        with replacing(path) as partial:
+            figure.savefig(partial, format=kind, dpi=dpi, metadata=_METADATA[kind])
     if any(re.match(r"Glyph \d+ .*missing", str(warning.message)) for warning in caught):
         return [
             f"The font lacks some characters in {path.name}. Name one that has them as "

@@ -14,11 +14,22 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.analysis.summaries import require
-from wtsne_dask.views.files import write_file
+from wtsne_dask.store.files import replacing
 from wtsne_dask.views.report.content import content_of
 
 # They share one scope, and each uses only those before it.
-_SCRIPTS = ("dom", "data", "gaussian", "colors", "map", "search", "units", "overview", "app")
+_SCRIPTS = (
+    "dom",
+    "data",
+    "gaussian",
+    "colors",
+    "overlay",
+    "map",
+    "search",
+    "units",
+    "overview",
+    "app",
+)
 _BOKEH_BUNDLES = ("bokeh.min.js", "bokeh-api.min.js")
 
 
@@ -41,7 +52,8 @@ def write_report(
         # No "<" is left, so nothing in a name can end the element or open a comment.
         content=content.replace("<", "\\u003c"),
     )
-    write_file(Path(path), page.encode())
+    with replacing(path) as partial:
+        partial.write_bytes(page.encode())
 
 
 def _asset(name: str) -> str:
