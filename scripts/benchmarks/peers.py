@@ -1,4 +1,4 @@
-"""The election's map as it is made without this package. Run as `peers.py FILE`, the authors' way."""
+"""The election without this package. `peers.py FILE` maps it the authors' way."""
 
 import sys
 

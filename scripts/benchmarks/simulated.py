@@ -20,7 +20,7 @@ GIB = 2**30
 
 
 def mixture(units: int) -> xr.Dataset:
-    """Return classes with means from N(0, 4I) and covariances of their own; unit means N(class, I)."""
+    """Class means are N(0, 4I), unit means N(class, I); each class has its own covariance."""
     rng, dof = np.random.default_rng(0), 30
     classes = []
     for _ in range(CLASSES):

@@ -17,7 +17,7 @@ def report_run(summary: Mapping[str, Any], folder: str) -> None:
     print(f"{summary['n_clusters']:,} clusters; {summary['pairs_solved']:,} pairs solved")
     if summary.get("knn_accuracy") is not None:
         print("Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}".format(**summary))
-    for line in summary.get("findings", ()):
+    for line in summary["findings"]:
         print(line)
     print(f"Results are in {folder}: start with report.html or map.png")
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import xarray as xr
 
+from wtsne_dask.analysis.permutation import check_permutations
+from wtsne_dask.analysis.resampling import check_bootstrap
 from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.source import UnitSource
@@ -68,7 +70,8 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
     stale = [
         name for name in source.data_vars if name not in ("samples", "weight", "row_size", "psu")
     ]
-    units = source.drop_vars([*stale, "axis", "other", "other_feature"], errors="ignore")
+    stale += [name for name in source.coords if source[name].dims not in (("unit",), ("feature",))]
+    units = source.drop_vars(stale)
     units.attrs = {key: value for key, value in source.attrs.items() if key != "summary"}
     return units
 
@@ -80,6 +83,8 @@ def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> Uni
     check_pairs_fit(units, method_for(options.metric))
     if options.job.matrix:
         check_matrix_fits(n, store, 16 if store is None else CSV_BYTES_PER_DISTANCE)
+    check_bootstrap(units, options.checks)
+    check_permutations(units, options.checks)
     check_views(options.views, dataset)
     _ = units.moments  # reads every row, which finds damage and impossible values now
     return units

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,17 @@ import xarray as xr
 from wtsne_dask import __version__
 from wtsne_dask.analysis.clustering import cluster_with
 from wtsne_dask.analysis.embedding import embed_with
+from wtsne_dask.analysis.gaussian_check import check_gaussian
+from wtsne_dask.analysis.noise import noise_with
+from wtsne_dask.analysis.permutation import permutations_with
+from wtsne_dask.analysis.resampling import bootstrap_with
 from wtsne_dask.analysis.scores import label_scores
 from wtsne_dask.distances.route import nearest_units
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.options.run import RunOptions
+from wtsne_dask.store.format import read_attrs
 from wtsne_dask.store.results import load_group, save_group
+from wtsne_dask.store.units import WRITE_KEY
 
 # A quicker stage costs less to repeat than to store.
 WORTH_KEEPING_SECONDS = 2.0
@@ -66,7 +73,7 @@ def analyse(
         lambda: cluster_with(nearest, options.clusters).to_dataset(),
     )
     embedding, clusters = mapped["embedding"], grouped["cluster"]
-    checks: list[xr.Dataset] = []
+    checks = _checks(units, nearest, clusters, options, stages)
     parts = [mapped, grouped, *checks, _moments(units), nearest]
     results = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
     results.attrs = {}
@@ -79,10 +86,38 @@ def analyse(
         **{name: clusters.attrs[name] for name in ("n_clusters", "seed_agreement")},
         **({} if labels is None else label_scores(embedding, clusters, labels)),
     }
+    findings = [line for check in checks for line in check.attrs["summary"].get("findings", ())]
     for check in checks:
         summary.update(check.attrs["summary"])
     warnings = [text for part in (embedding, clusters, *checks) for text in part.attrs["warnings"]]
-    return results, {**summary, "warnings": list(dict.fromkeys(warnings))}
+    return results, {**summary, "findings": findings, "warnings": list(dict.fromkeys(warnings))}
+
+
+def _checks(
+    units: UnitSource,
+    nearest: xr.Dataset,
+    clusters: xr.DataArray,
+    options: RunOptions,
+    stages: Stages,
+) -> list[xr.Dataset]:
+    metric, asked, grouping = options.metric, options.checks, options.clusters
+    # Names and sampling units matter here, which the fingerprint of the samples leaves out.
+    given = (stages.store and read_attrs(stages.store)[WRITE_KEY], metric, asked.seed)
+    k = nearest.sizes["neighbor"]
+    checks = [
+        stages.kept("noise", (given, k), lambda: noise_with(units, nearest, metric, asked)),
+        stages.kept(
+            "gaussian_check", (given, k), lambda: check_gaussian(units, nearest, metric, asked)
+        ),
+    ]
+    if asked.bootstrap:
+        resample = partial(bootstrap_with, units, clusters, metric, grouping, asked)
+        inputs = (given, grouping, asked.bootstrap, asked.pair)
+        checks.append(stages.kept("bootstrap", inputs, resample))
+    if asked.permutations:
+        shuffle = partial(permutations_with, units, metric, asked)
+        checks.append(stages.kept("permutations", (given, asked.permutations), shuffle))
+    return checks
 
 
 def _moments(units: UnitSource) -> xr.Dataset:
