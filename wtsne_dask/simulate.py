@@ -1,16 +1,19 @@
 """The hierarchical Gaussian mixture: classes of units, each unit a Gaussian of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import psutil
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count, check_number
 from wtsne_dask.options.seed import Seeded
+from wtsne_dask.options.simulation import SimulationOptions
 from wtsne_dask.store.layout import make_units
 
 _BLOCK_VALUES = 2**20
@@ -61,6 +64,7 @@ def simulate_units(
     names = [f"C{i}" if each.name is None else each.name for i, each in enumerate(classes)]
     d = _numbers(classes[0].mean, f"mean of class {names[0]}").size
     sizes = [_sizes(each, name) for each, name in zip(classes, names, strict=True)]
+    _check_memory(sum(map(len, sizes)), sum(int(each.sum()) for each in sizes), d)
     drawn = [_draw_gaussians(each, name, d, rng) for each, name in zip(classes, names, strict=True)]
     means, factors = (np.concatenate(part) for part in zip(*drawn, strict=True))
     row_size = np.concatenate(sizes)
@@ -86,6 +90,37 @@ def simulate_units(
     )
 
 
+def simulate_table(options: SimulationOptions) -> pd.DataFrame:
+    """Return a row per sample, of Figure 5's classes or of random ones."""
+    rng, d = np.random.default_rng([options.seed, 1]), options.dimension or 2
+    low, high = options.sample_range
+    count = options.classes or 4
+    _check_memory(count * options.units, count * options.units * (low + high) // 2, d)
+    if options.classes is None and options.dimension is None:
+        classes = figure5_classes()
+    else:
+        shapes = rng.standard_normal((count, d, d)) / np.sqrt(d * (d + 2))
+        classes = [UnitClass(mean=rng.normal(0, 2, d), scale=shape @ shape.T) for shape in shapes]
+    sizes = rng.integers(low, high + 1, (count, options.units))
+    classes = [
+        replace(each, units=options.units, samples=samples)
+        for each, samples in zip(classes, sizes, strict=True)
+    ]
+    units = simulate_units(classes, seed=options.seed)
+    table = pd.DataFrame(units["samples"].values, columns=units["feature"].values)
+    for column, name in (("class", "label"), ("unit", "unit")):
+        table.insert(0, column, np.repeat(units[name].values, sizes.ravel()))
+    return table
+
+
+def _check_memory(units: int, rows: int, d: int) -> None:
+    if 8 * (rows * (d + 1) + 3 * units * d * d) > psutil.virtual_memory().total:
+        raise InputError(
+            f"{units:,} units with {rows:,} samples of {d:,} features do not fit in this "
+            "machine's memory. Draw fewer at a time, with different seeds."
+        )
+
+
 def _numbers(value: Any, what: str) -> np.ndarray:
     try:
         numbers = np.asarray(value, dtype=float)
@@ -104,7 +139,7 @@ def _sizes(of: UnitClass, name: str) -> np.ndarray:
             f"The samples of class {name} must be a whole number of at least 1, "
             f"or {of.units:,} such numbers, one for each unit."
         )
-    return np.broadcast_to(sizes, of.units).astype(np.int64)
+    return np.broadcast_to(sizes.astype(np.int64), of.units)
 
 
 def _root(value: ArrayLike, d: int, what: str) -> np.ndarray:

@@ -27,7 +27,8 @@ class Phase(NamedTuple):
 def phases_of(options: MapOptions, n: int) -> list[Phase]:
     """Return the early exaggeration and the main phase."""
     if options.schedule == "paper":
-        rate = 200 * 4 / (3 - options.q)  # the paper's 200, in our coordinates and gradient
+        # The paper's 200, which would keep a small map from settling, in our coordinates.
+        rate = min(200, n / 2) * 4 / (3 - options.q)
         return [Phase(250, 12, 0.5, rate), Phase(750, 1, 0.8, rate)]
     return [Phase(250, 12, 0.8, n / 12), Phase(500, 1, 0.8, n)]  # openTSNE's defaults
 

@@ -41,13 +41,14 @@ def without_self(index: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def neighbor_lists(distances: Any, needed: Callable[[int], int]) -> NeighborLists:
     """Return at most needed(n) neighbours for each of the n units."""
+    warnings: list[str] = []
     if isinstance(distances, xr.Dataset):
         if not {"index", "distance"} <= set(distances.variables):
             raise InputError(
                 "Expected a distance matrix or neighbours. For units, call distance_matrix or "
                 "neighbors first."
             )
-        ids, warnings = distances["unit"].values, []
+        ids = distances["unit"].values
         check_enough_units(len(ids))
         index, distance = (
             distances[name].transpose("unit", ...)[..., : needed(len(ids))].values

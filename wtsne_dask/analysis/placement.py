@@ -1,5 +1,6 @@
 """New units on an existing map, which stays as it is."""
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from wtsne_dask.kernels.map_tree import MapTree, build_tree
 from wtsne_dask.options.declare import pick
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.table import TableOptions
 from wtsne_dask.progress import showing
 from wtsne_dask.tables.read import read_like
 
@@ -53,6 +55,12 @@ def place(source: Any, run: xr.Dataset, *, progress: bool = False, **overrides: 
 def prepared_like(source: Any, mapped: xr.Dataset, overrides: dict[str, Any]) -> xr.Dataset:
     """Return units on the scale of the mapped ones."""
     preparation = mapped.attrs.get("preparation", {})
+    allowed = {each.name for each in fields(TableOptions)} - {"scale", "transform"}
+    if refused := [name for name in overrides if name not in allowed]:
+        raise InputError(
+            f"{listed(refused)} cannot be set for new units. Any option of read_units can, "
+            "but for scale and transform."
+        )
     if not isinstance(source, xr.Dataset):
         return read_like(source, preparation, **overrides)
     if overrides:

@@ -46,6 +46,15 @@ def adjusted_rand_index(clusters: Any, labels: Any) -> float:
     return (in_both - by_chance) / ((in_first + in_second) / 2 - by_chance)
 
 
+def label_scores(embedding: Any, clusters: Any, labels: Any) -> dict[str, float | None]:
+    """Return both scores by their names in a summary, with None for NaN."""
+    scores = {
+        "knn_accuracy": knn_accuracy(embedding, labels),
+        "ari": adjusted_rand_index(clusters, labels),
+    }
+    return {name: None if np.isnan(score) else score for name, score in scores.items()}
+
+
 def majority(votes: np.ndarray) -> np.ndarray:
     """Return the most frequent code of each row, the lowest among equals."""
     votes = np.sort(votes)

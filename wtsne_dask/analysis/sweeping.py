@@ -32,7 +32,8 @@ from wtsne_dask.progress import showing
 from wtsne_dask.store.format import StorePath
 from wtsne_dask.store.layout import check_enough_units, text_array
 
-LABEL_SCORES = ("knn_accuracy", "ari")
+# What each score is averaged over before the best is chosen. Clusters do not depend on the map.
+_AVERAGED = {"knn_accuracy": ["seed"], "ari": ["q", "perplexity", "seed"]}
 _RECALLED = 10
 _TRUSTED = 5
 _MOST_WARNINGS = 6
@@ -108,7 +109,8 @@ def sweep_with(
         replace(mapping, q=q, perplexity=perplexity, seed=seed)
         for q, perplexity, seed in product(grid["q"], grid["perplexity"], grid["seed"])
     ]
-    k = max(min(_RECALLED, n - 1), *(each.neighbors_needed(n) for each in (*mappings, clustering)))
+    k = max(each.neighbors_needed(n) for each in mappings)
+    k = max(k, clustering.neighbors_needed(n), min(_RECALLED, n - 1))
     ranked = uses_matrix(n, metric) and 2 * _TRUSTED < n <= MOST_RANKED
     _check_memory(8 * n * len(metrics) * (2 * k + n * ranked + 8 * len(mappings)))
     distances, pairs_solved = _solve(source, metrics, k, ranked, store)
@@ -122,7 +124,11 @@ def sweep_with(
     return result.assign_attrs(
         method=metric.method,
         pairs_solved=pairs_solved,
-        best={name: _best(result[name]) for name in LABEL_SCORES if name in result},
+        best={
+            name: _best(result[name].mean(over))
+            for name, over in _AVERAGED.items()
+            if name in result
+        },
         warnings=_counted_warnings(outcomes),
     )
 
@@ -144,7 +150,7 @@ def _labels(units: xr.Dataset) -> np.ndarray | None:
 def _solve(
     source: UnitSource, metrics: list[Metric], k: int, ranked: bool, store: StorePath | None
 ) -> tuple[list[_Distances], int]:
-    """Find the neighbours for each metric. The store carries solved pairs from one λ to the next."""
+    """Find the neighbours for each metric. The store carries solved pairs from λ to λ."""
     distances, pairs_solved = [], 0
     with ExitStack() as stack:
         if store is None:
@@ -213,9 +219,8 @@ def _assemble(
     return xr.Dataset(variables, coords)
 
 
-def _best(score: xr.DataArray) -> dict[str, Any]:
-    """Return the settings with the highest mean over the seeds, and that mean."""
-    mean = score.mean("seed")
+def _best(mean: xr.DataArray) -> dict[str, Any]:
+    """Return the settings with the highest score, and that score."""
     best = mean[np.unravel_index(mean.values.argmax(), mean.shape)]
     return {**{str(dim): best[dim].item() for dim in mean.dims}, "score": best.item()}
 

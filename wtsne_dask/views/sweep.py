@@ -67,6 +67,7 @@ def plot_sweep(
     if names == ["n_clusters"]:
         ax.locator_params(axis="y", integer=True, min_n_ticks=1)
     ax.spines[["top", "right"]].set_visible(False)
+    ax.set_axisbelow(True)
     ax.grid(axis="y", color="0.92")
     if len(entries) > 1:
         handles, texts = zip(*entries, strict=True)

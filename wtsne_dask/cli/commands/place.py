@@ -1,0 +1,41 @@
+"""Place new units on the map of a saved run, without moving it.
+
+The table is prepared like the run's, with the run's scaling. Flags say what differs for it.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from wtsne_dask.cli.flags import add_flags, keywords
+from wtsne_dask.cli.messages import warn
+from wtsne_dask.options.table import TableOptions
+from wtsne_dask.options.workers import WorkerOptions
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, help="output folder of `wtsne run`")
+    add("table", metavar="TABLE", help="a row per sample of the new units")
+    add("-o", "--out", type=Path, metavar="DIR", help="folder for the results [the run's]")
+    add_flags(parser, TableOptions, WorkerOptions, omit=("transform", "scale"))
+
+
+def execute(args: Namespace) -> None:
+    where = WorkerOptions(**keywords(args, WorkerOptions))
+
+    from wtsne_dask.cli.workers import workers
+    from wtsne_dask.pipeline.place_run import place_table
+    from wtsne_dask.progress import showing
+    from wtsne_dask.store.results import store_in
+
+    out = args.out or store_in(args.folder).parent
+    with workers(where), showing(True):
+        placed = place_table(args.folder, args.table, out, keywords(args, TableOptions))
+    warn(placed.attrs["warnings"])
+    audit = placed.attrs["audit"]
+    rows = f"{audit['rows_used']:,} of {audit['rows_read']:,} rows"
+    print(f"{placed.sizes['unit']:,} units placed, from {rows}")
+    for what in ("rows", "units"):
+        for reason, count in audit[f"{what}_dropped"].items():
+            print(f"  {what} dropped: {count:,} ({reason})")
+    print(f"Results are in {out}: placed.png and placed.csv")
