@@ -24,7 +24,8 @@ PAIRS, NEIGHBORS = 24, 15
 FEWEST_ROWS, MOST_ROWS = 10, 200
 MISLEADING = 1.5  # the exact distance, less its bias, over the Gaussian one
 _PAIRS_PER_TASK = 12
-_FIRST_SHUFFLES, _SHUFFLES, _DEVIATIONS = 2, 60, 4.5
+_FIRST_SHUFFLES, _SHUFFLES, _DEVIATIONS = 2, 100, 5.5
+_CHANCE = 10  # in units of the squared distance that sampling puts between two means
 _EXACT_SHAPE = Metric(method="exact", lam=1)
 
 
@@ -85,7 +86,7 @@ def _choose_pairs(
     ends, first = np.unique(ends, axis=0, return_index=True)
     order = rng.permutation(len(ends))[:PAIRS]
     ends, gaussian = affordable(source, ends[order], 1), distance[row, column][first[order]]
-    return [_Pair(*map(int, two), float(at)) for two, at in zip(ends, gaussian, strict=False)]
+    return [_Pair(a, b, float(gaussian[at])) for at, (a, b) in enumerate(ends.tolist())]
 
 
 def _check_pairs(
@@ -107,22 +108,28 @@ def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample]:
     """Map two samples to one mean and covariance, so that shuffling them tests shape alone.
 
     The maps keep every inner product of a row of x with a row of y, and hence the remainder.
+    Samples whose moments agree to within chance stay as they are: a map would pull apart the
+    ties that they share, and make their shuffles look too alike.
     """
     moments = unit_moments(as_ragged([x, y]))
     one, other = moments.factor
     left, singular, right = np.linalg.svd(one.T @ other)
+    traces = (moments.factor**2).sum((1, 2))
+    apart = (np.subtract(*moments.mean) ** 2).sum() + traces.sum() - 2 * singular.sum()
+    if apart <= _CHANCE * (traces / moments.n_eff).sum():
+        return x, y
     shared = singular > 1e-12 * singular[0]
     stretch = np.divide(1, np.sqrt(singular), out=np.zeros_like(singular), where=shared)
     return (
-        ((x[0] - moments.mean[0]) @ (other @ right.T * stretch), x[1] / x[1].mean()),
-        ((y[0] - moments.mean[1]) @ (one @ left * stretch), y[1] / y[1].mean()),
+        ((x[0] - moments.mean[0]) @ (other @ right.T * stretch), x[1]),
+        ((y[0] - moments.mean[1]) @ (one @ left * stretch), y[1]),
     )
 
 
 def _excess(x: Sample, y: Sample, least: float, rng: np.random.Generator) -> float:
     """Return the remainder beyond chance if it is certain and above `least`, and else 0."""
-    rows, weight, _ = as_ragged([x, y])
-    least = max(least, 1e-9 * np.mean(rows**2))  # rounding is no evidence
+    rows, weight, _ = as_ragged([(points, w / w.mean()) for points, w in (x, y)])
+    least = max(least, 1e-9 * rows.var(0).sum())  # rounding is no evidence
 
     def shuffled(times: int) -> np.ndarray:
         deals = [np.split(rng.permutation(len(rows)), [len(x[0])]) for _ in range(times)]

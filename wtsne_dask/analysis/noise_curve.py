@@ -5,7 +5,6 @@ ties, tails and weights. A few units lend their rows for a ladder of sizes, up t
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.distances.tasks import gather_tasks
 from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.kernels.ragged import Ragged
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.rows import Rows
 
@@ -22,13 +22,6 @@ RANDOM_DONORS, LARGEST_DONORS = 64, 4
 TOP_RUNG = 256
 _DONORS_PER_TASK = 16
 _ROWS_PER_RUNG, _MOST_DRAWS = 2**14, 256
-
-
-class Donor(NamedTuple):
-    """Rows to draw from, and the scale by which their squared distances are divided."""
-
-    sample: Sample
-    scale: float
 
 
 def choose_donors(source: UnitSource, seed: int) -> np.ndarray:
@@ -45,17 +38,19 @@ def shape_noise(
     source: UnitSource, chosen: np.ndarray, variance: np.ndarray, metric: Metric, seed: int
 ) -> np.ndarray:
     """Return each unit's expected shape² between two independent samples of its size."""
-    scale = np.ones_like(variance) if metric.covariance == "correlation" else variance
+    unitless = metric.covariance == "correlation"
+    scale = np.ones_like(variance) if unitless else variance
     starts = range(0, len(chosen), _DONORS_PER_TASK)
     jobs = [(chosen[start : start + _DONORS_PER_TASK], seed) for start in starts]
     parts = gather_tasks(_lend, jobs, stage="noise", shared=(source.rows,))
-    samples = [sample for part in parts for sample in part]
-    donors = [Donor(*lent) for lent in zip(samples, scale[chosen], strict=True)]
+    samples, scales = [sample for part in parts for sample in part], scale[chosen]
 
     top = min(min(len(weight) for _, weight in samples[:LARGEST_DONORS]) // 2, TOP_RUNG)
     pooled = top < 4
     if pooled:
-        donors, top = [_pool_residuals(donors, metric)], 8
+        rows, weight = _pool_residuals(samples, scales)
+        spread = np.average((rows**2).sum(1), weights=weight)
+        samples, scales, top = [(rows, weight)], np.array([1.0 if unitless else spread]), 8
     smallest = 2 if metric.p == 2 else 1  # single rows have no shape, but for p ≠ 2 a distance
     sizes = sorted({*range(smallest, 5), *(top >> k for k in range(top.bit_length() - 2))})
     shape = replace(metric, lam=1) if metric.p == 2 else metric
@@ -63,7 +58,7 @@ def shape_noise(
         _measure_rung,
         [(size, pooled, shape, seed) for size in sizes],
         stage="noise",
-        shared=(donors,),
+        shared=(as_ragged(samples), scales),
         costs=sizes,
     )
     n_eff, level = np.array(rungs).T
@@ -81,30 +76,28 @@ def _lend(rows: Rows, positions: np.ndarray, seed: int) -> list[Sample]:
     return [thinned(ragged.unit(at), 8 * TOP_RUNG, rng) for at in range(len(positions))]
 
 
-def _pool_residuals(donors: list[Donor], metric: Metric) -> Donor:
+def _pool_residuals(samples: list[Sample], scales: np.ndarray) -> Sample:
     """Let units too small to be halved lend their rows together, each about its own mean."""
-    rows, weight, _ = as_ragged(
-        [((x - np.average(x, 0, w)) / np.sqrt(scale), w / w.mean()) for (x, w), scale in donors]
-    )
-    variance = np.average((rows**2).sum(1), weights=weight)
-    return Donor((rows, weight), 1.0 if metric.covariance == "correlation" else variance)
+    residuals = [
+        ((x - np.average(x, 0, w)) / np.sqrt(scale), w / w.mean())
+        for (x, w), scale in zip(samples, scales, strict=True)
+    ]
+    return as_ragged(residuals)[:2]
 
 
 def _measure_rung(
-    donors: list[Donor], size: int, pooled: bool, shape: Metric, seed: int
+    donors: Ragged, scales: np.ndarray, size: int, pooled: bool, shape: Metric, seed: int
 ) -> tuple[float, float]:
     """Return the effective size and the mean scaled shape² of pairs of samples of `size` rows."""
     rng = np.random.default_rng([seed, 2, size])
-    able = [donor for donor in donors if pooled or len(donor.sample[1]) >= 2 * size]
-    samples, scales = [], []
-    for draw in range(min(_ROWS_PER_RUNG // size, _MOST_DRAWS)):
-        (rows, weight), scale = able[draw % len(able)]
-        halves = rng.choice(len(rows), (2, size), replace=pooled)
-        samples += [(rows[half], weight[half]) for half in halves]
-        scales.append(scale)
-    ragged = as_ragged(samples)
+    lent = np.diff(donors.offsets)
+    able = np.flatnonzero(pooled | (lent >= 2 * size))
+    turns = np.resize(able, min(_ROWS_PER_RUNG // size, _MOST_DRAWS))
+    drawn = np.array([rng.choice(count, 2 * size, replace=pooled) for count in lent[turns]])
+    rows = (drawn + donors.offsets[turns, None]).ravel()
+    ragged = Ragged(donors.samples[rows], donors.weight[rows], np.arange(0, len(rows) + 1, size))
     squared = pair_distances(ragged, *alternate(ragged), shape) ** 2
-    return 1 / np.mean(1 / unit_moments(ragged).n_eff), np.mean(squared / scales)
+    return 1 / np.mean(1 / unit_moments(ragged).n_eff), np.mean(squared / scales[turns])
 
 
 def _read_curve(at: np.ndarray, sizes: np.ndarray, levels: np.ndarray, regular: bool) -> np.ndarray:

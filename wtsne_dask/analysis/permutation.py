@@ -80,10 +80,14 @@ def permutations_with(
         "null_mean": float(null.mean()),
         "pooled_points": len(pooled[1]),
     }
+    finding = (
+        f"Permutation test: p = {p_value:.3g} ({count:,} shuffles). The mean squared distance to "
+        f"the pooled data is {statistic:.3g}, against {null.mean():.3g} by chance."
+    )
     return xr.Dataset(
         {"p_value": p_value, "statistic": statistic, "null": ("permutation", null)},
         attrs={
-            "summary": {"permutation_test": summary},
+            "summary": {"permutation_test": summary, "findings": [finding]},
             "warnings": _warnings(source, blocks, p_value, count),
         },
     )
@@ -132,7 +136,7 @@ def _warnings(source: UnitSource, blocks: Blocks, p_value: float, count: int) ->
     if p_value <= SIGNIFICANCE:
         return []
     warnings = [
-        f"The units differ no more than by chance (permutation test, p = {p_value:.2g}). The map "
+        f"The units differ no more than by chance (permutation test, p = {p_value:.3g}). The map "
         "and its clusters may show only noise."
     ]
     weight = blocks.rows.weight / blocks.rows.weight.max()

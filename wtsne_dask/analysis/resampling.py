@@ -23,6 +23,7 @@ from wtsne_dask.progress import showing
 from wtsne_dask.store.layout import check_enough_units
 
 LEVEL = 0.95
+BOUNDS = ["estimate", "low", "high"]
 UNSTABLE = 0.6
 ENOUGH_FOR_INTERVALS = 100
 
@@ -109,9 +110,11 @@ def bootstrap_with(
         observed = _pair_parts(source.rows.take(pair), metric)
         found["interval"] = interval = _intervals(observed, parts)
         summary["pair"] = {"units": source.ids[pair].tolist(), "level": LEVEL}
-        summary["pair"] |= interval.to_pandas().to_dict("index")
+        for part, bounds in zip(observed, interval.values.tolist(), strict=True):
+            summary["pair"][part] = dict(zip(BOUNDS, bounds, strict=True))
     warnings = _warnings(source, blocks, by_cluster, options)
-    return found.assign_attrs(summary={"bootstrap": summary}, warnings=warnings)
+    report = {"bootstrap": summary, "findings": _findings(summary)}
+    return found.assign_attrs(summary=report, warnings=warnings)
 
 
 def _find_pair(source: UnitSource, options: CheckOptions) -> np.ndarray | None:
@@ -169,8 +172,25 @@ def _intervals(observed: dict[str, float], resampled: list[dict[str, float]]) ->
         values = [one[part] for one in resampled]
         low, middle, high = np.quantile(values, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2])
         rows.append([estimate, max(estimate + (low - middle), 0), estimate + (high - middle)])
-    coords = {"part": list(observed), "bound": ["estimate", "low", "high"]}
+    coords = {"part": list(observed), "bound": BOUNDS}
     return xr.DataArray(rows, coords, ("part", "bound"))
+
+
+def _findings(summary: dict[str, Any]) -> list[str]:
+    findings = []
+    if by_cluster := summary["cluster_stability"]:
+        findings.append(
+            f"Mean stability over {summary['resamples']:,} resamples: "
+            f"{summary['mean_stability']:.2f} (clusters from {min(by_cluster):.2f} to "
+            f"{max(by_cluster):.2f})."
+        )
+    if pair := summary.get("pair"):
+        (one, other), (estimate, low, high) = pair["units"], pair["distance"].values()
+        findings.append(
+            f"Distance from {one!r} to {other!r}: {estimate:.3g} ({LEVEL:.0%} interval "
+            f"{low:.3g} to {high:.3g})."
+        )
+    return findings
 
 
 def _warnings(

@@ -16,7 +16,7 @@ class Moments(NamedTuple):
     mean: np.ndarray  # (units, d)
     mean_residual: np.ndarray  # (units, d), what rounding took from a mean far from zero
     factor: np.ndarray  # (units, d, d), lower triangular with no negative diagonal entry
-    count: np.ndarray  # (units,) int64, rows of positive weight
+    count: np.ndarray  # type: ignore[assignment]  # (units,) int64, rows of positive weight
     n_eff: np.ndarray  # (units,) Kish's effective sample size
 
 

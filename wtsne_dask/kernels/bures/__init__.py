@@ -38,7 +38,7 @@ def bures_triangle(a: np.ndarray) -> np.ndarray:
 
 def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Give the kernels one type of array, so that they are compiled once."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -1,0 +1,108 @@
+"""The Gaussian matrix per pair, against POT's batched call and the authors' package."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numba
+import numpy as np
+import ot
+import xarray as xr
+from harness import Result, best_time, duration, one_thread, speedup
+from llvmlite import binding
+
+import wtsne_dask as wt
+from wtsne_dask.kernels.bures import bures_tile, lanes, nuclear
+
+# d: (our units, POT's units, target with AVX-512). POT's batch holds n² d × d matrices.
+JOBS = {2: (4096, 512, 150), 6: (4096, 256, 100), 12: (2048, 128, 40), 30: (768, 40, 25)}
+CLASSES, SAMPLES = 16, 40
+
+
+def simulated(count: int, d: int) -> xr.Dataset:
+    """Return units in classes that have means and covariances of their own."""
+    rng = np.random.default_rng(d)
+    classes = [
+        wt.UnitClass(
+            mean=rng.normal(0, 2, d),
+            scale=np.cov(rng.normal(size=(d, 2 * d + 2))),
+            dof=2 * d + 2,
+            units=count // CLASSES,
+            samples=SAMPLES,
+        )
+        for _ in range(CLASSES)
+    ]
+    return wt.simulate_units(classes)
+
+
+def measure(folder: Path) -> Iterator[Result]:
+    wide = binding.get_host_cpu_features().get("avx512f", False)
+    with one_thread():
+        peak = peak_flops()
+        yield Result(f"peak of one core ({'with' if wide else 'no'} AVX-512)", giga(peak))
+        for d, (count, peer_count, target) in JOBS.items():
+            yield from against_peers(simulated(count, d), peer_count, target * (1 if wide else 0.6))
+            yield kernel_alone(d, peak)
+
+
+def against_peers(units: xr.Dataset, peer_count: int, target: float) -> Iterator[Result]:
+    """POT solves every ordered pair, and is credited with all of them."""
+    n, d = units.sizes["unit"], units.sizes["feature"]
+    some = np.linspace(0, n - 1, peer_count).astype(int)
+    clouds = units["samples"].values.reshape(n, SAMPLES, d)[some]
+    means, covariances = clouds.mean(1), np.array([np.cov(cloud.T) for cloud in clouds])
+
+    def by_pot() -> np.ndarray:
+        return ot.gaussian.bures_wasserstein_distance(means, means, covariances, covariances)
+
+    matrix = wt.distance_matrix(units).values[np.ix_(some, some)]
+    above = np.triu_indices(peer_count, 1)
+    np.testing.assert_allclose(matrix[above], by_pot()[above], rtol=1e-7)
+    ours = best_time(lambda: wt.distance_matrix(units).compute()) / (n * (n - 1) / 2)
+    job = f"Gaussian pair, d = {d}, {n:,} units"
+    yield speedup(f"{job}: POT", ours, best_time(by_pot) / peer_count**2, target)
+    if d == 6:
+        yield speedup(f"{job}: authors' package", ours, authors_seconds(clouds[:128]))
+
+
+def authors_seconds(clouds: np.ndarray) -> float:
+    """Return the time per pair of WassersteinTSNE's Gaussian matrix."""
+    import pandas as pd
+    import WassersteinTSNE as authors
+
+    n, rows, d = clouds.shape
+    table = pd.DataFrame(clouds.reshape(-1, d), index=np.repeat(np.arange(n), rows))
+    gaussians = authors.Dataset2Gaussians(table)
+    seconds = best_time(lambda: authors.GaussianWassersteinDistance(gaussians).matrix(w=0.5))
+    return seconds / (n * (n - 1) / 2)
+
+
+def kernel_alone(d: int, peak: float) -> Result:
+    """Count a multiply-add as two operations, and a division or root as one."""
+    n = 1024 if d == 2 else 1536 // d
+    a, b = np.tril(np.random.default_rng(0).normal(size=(2, n, d, d)))
+    seconds = best_time(lambda: bures_tile(a, b), 7) / n**2
+    per_node = 4 * d + 1 if d <= nuclear.LARGEST_POLYNOMIAL else 15 * d
+    product, reflections = d * (d + 1) * (2 * d + 1) / 3, 8 * d**3 / 3
+    flops = 20 if d == 2 else product + reflections + len(nuclear.NODES) * per_node
+    share = f"{duration(seconds)}, {giga(flops / seconds)}, {flops / seconds / peak:.0%} of peak"
+    return Result(f"Bures kernel alone, d = {d}", share)
+
+
+def peak_flops() -> float:
+    """Time multiply-adds that wait for nothing: three independent chains, held in registers."""
+
+    @numba.njit
+    def chains(rows: np.ndarray, steps: int) -> None:
+        a, b, c = lanes.load(rows, 0), lanes.load(rows, 1), lanes.load(rows, 2)
+        u = lanes.splat(rows[0, 0])
+        for _ in range(steps):
+            a, b, c = lanes.fma(a, u, u), lanes.fma(b, u, u), lanes.fma(c, u, u)
+        lanes.store(rows, 0, a + b + c)
+
+    steps = 10**7
+    seconds = best_time(lambda: chains(np.full((3, lanes.LANES), 0.5), steps), 5)
+    return steps * 6 * lanes.LANES / seconds
+
+
+def giga(flops: float) -> str:
+    return f"{flops / 1e9:.1f} GFLOP/s"
