@@ -27,7 +27,7 @@ from wtsne_dask.tables.table import Batch
 
 BLOCK_CHARACTERS = 2**23
 _ENCODING_BYTES = 2**21
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Where several fit, the comma may be a decimal mark and the space part of a name.
 _SEPARATORS = "\t;,| "
 _QUOTED = r'"[^"]*"|["\']'
@@ -41,6 +41,8 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".zst": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
 _BROKEN = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error)
+# A column of shapes or free text can pass the csv module's limit, used or not.
+csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
 
 
 class Delimited(Grid):
@@ -173,7 +175,7 @@ class Delimited(Grid):
         found = chardet.detect(sample, max_bytes=_ENCODING_BYTES, include_encodings=_ENCODINGS)
         if found["encoding"] is None:
             raise self._undecodable()
-        return found["encoding"].lower()
+        return found["encoding"].lower().replace("ascii", "utf-8")  # accents may yet follow
 
     def _undecodable(self) -> InputError:
         return InputError(

@@ -2,9 +2,10 @@
 
 import os
 import re
-from pathlib import Path
 
 import pandas as pd
+
+from wtsne_dask.store.files import replacing
 
 _FORMULA = re.compile(r"[\t\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -31,16 +32,6 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufmM":
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(defused))
-    target = Path(path)
-    partial = target.with_name(f".{target.name}.partial")
-    try:
-        safe.to_csv(
-            partial,
-            index=False,
-            header=[defused(str(name)) for name in frame.columns],
-            encoding="utf-8",
-            lineterminator="\n",
-        )
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    header = [defused(str(name)) for name in frame.columns]
+    with replacing(path) as partial:
+        safe.to_csv(partial, index=False, header=header, encoding="utf-8", lineterminator="\n")

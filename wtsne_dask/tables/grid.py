@@ -114,8 +114,8 @@ class Grid(Table):
     @staticmethod
     def _equal(batch: Batch, row: dict[str, str]) -> np.ndarray:
         same = np.ones(len(batch.rows), bool)
-        for name, cells in batch.cells.items():
-            text, wanted = pc.utf8_trim(cells, " \t\ufeff"), row[name].strip()
+        for name, value in row.items():
+            text, wanted = pc.utf8_trim(batch.cells[name], " \t\ufeff"), value.strip()
             same &= (
                 pc.equal(text, wanted).to_numpy(zero_copy_only=False) if wanted else is_blank(text)
             )
@@ -124,12 +124,15 @@ class Grid(Table):
         return same
 
     def _without_total(self, batch: Batch, lead: str) -> Batch:
-        word = batch.cells[lead][-1].as_py()
+        others = {name: "" for name in batch.cells if name != lead}
+        notes = self._equal(batch, others)  # a source line may follow the total
+        last = len(notes) - 1 - int(np.argmin(notes[::-1]))
+        word = batch.cells[lead][last].as_py()
         if not is_total(word) or pc.equal(batch.cells[lead], word).true_count > 1:
             return batch
         self.skipped["total row"] += 1
         self.warnings.append(
-            f"The last row ({self.row_word} {batch.rows[-1]:,}) starts with {word!r} and was left "
-            "out as a total row. If it is data, move it up."
+            f"The last row ({self.row_word} {batch.rows[last]:,}) starts with {word!r} and was "
+            "left out as a total row. If it is data, move it up."
         )
-        return batch.keep(batch.rows != batch.rows[-1])
+        return batch.keep(batch.rows != batch.rows[last])

@@ -34,6 +34,8 @@ class Ingest:
         self.table, self.options = table, options
         self.info = UnitInfo(options, table)
         self.roles = assign_roles(table, options, self.info.left_to_main, fitted.get("features"))
+        if len(fitted.get("center", self.roles.features)) != len(self.roles.features):
+            raise InputError(f"The map has {len(fitted['center'])} features. Name as many.")
         self.fitted = {**fitted, "features": self.roles.features}
         self.cleaner = Cleaner(table, self.roles, options)
         self.census = Census(self.roles.described)

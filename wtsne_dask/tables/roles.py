@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.table import Codes, TableOptions, as_list
@@ -156,6 +158,8 @@ def holds_numbers(cells: pa.Array, typed: bool) -> bool:
     """Say whether a column is numeric. A few stray words do not make it text: they are errors."""
     if typed:
         return is_number(cells) and cells.null_count < len(cells)
+    with suppress(pa.ArrowInvalid):
+        return not pc.all(pc.is_nan(cells.cast(pa.float64()))).as_py()
     numeric, missing = look_numeric(cells.take(np.arange(0, len(cells), 1 + len(cells) // 2000)))
     if missing.all():
         numeric, missing = look_numeric(cells)

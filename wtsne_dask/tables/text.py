@@ -38,6 +38,8 @@ def as_text(cells: pa.Array, *, literal: bool = True) -> pa.Array:
     elif pa.types.is_null(cells.type):
         text = pa.repeat("", len(cells))
     else:
+        if pa.types.is_float32(cells.type):  # so that 0.1 is not spelled 0.10000000149
+            cells = cells.cast(pa.string()).cast(pa.float64())
         coded = cells.dictionary_encode(null_encoding="encode")
         spelled = [spell(value) for value in coded.dictionary.to_pylist()]
         text = pa.array(spelled, pa.string()).take(coded.indices)
