@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_TOLERANCE, _MOST_ROUNDS = 1e-5, 30
+_TOLERANCE = 1e-5
 
 
 def factors_of(covariances: np.ndarray) -> np.ndarray:
@@ -14,19 +14,19 @@ def factors_of(covariances: np.ndarray) -> np.ndarray:
     return spread * root
 
 
-def barycenter(factors: np.ndarray) -> np.ndarray:
-    """Return a factor of the covariance with the least mean Bures² to those given.
+def barycenter(factors: np.ndarray, rounds: int) -> tuple[np.ndarray, float]:
+    """Return a factor of the covariance with the least mean Bures², and its last relative change.
 
     Each round turns all factors towards the estimate and averages them. That is the usual
     fixed-point iteration, in a form without inverses, so singular covariances do no harm.
     """
     center = factors.mean(axis=0)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(rounds):
         before, center = center, _turned(factors, center).mean(axis=0)
-        change = np.linalg.norm(center - before, axis=1)
-        if (change <= _TOLERANCE * np.linalg.norm(center, axis=1)).all():
+        step, spread = (np.linalg.norm(rows, axis=1) for rows in (center - before, center))
+        if (change := float(np.max(step / np.where(spread > 0, spread, 1)))) <= _TOLERANCE:
             break
-    return center
+    return center, change
 
 
 def bures_to(factors: np.ndarray, center: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ def explain(run: xr.Dataset, a: object, b: object = None) -> xr.Dataset:
     behind = [
         _leading(features, location),
         _leading(features, scale),
-        _leading(pairs, gaps) or "equal correlations, unevenly stretched",
+        _leading(pairs, gaps),
         _leading(features, _marginal_remainders(ragged), _NEGLIGIBLE * shape)
         or "the joint shape, not one feature",
     ]

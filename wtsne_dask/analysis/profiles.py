@@ -1,6 +1,7 @@
 """What each cluster is like, and which correlations follow the map."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -19,19 +20,29 @@ from wtsne_dask.store.layout import text_array
 
 KINDS = ("mean", "spread", "correlation")
 TRAITS_PER_KIND = 3
-# Barycentres cost about d² + 20 per unit and round. This much is shared among the clusters.
-_BARYCENTER_WORK, _FEWEST_MEMBERS = 400_000, 24
+# A round of the barycentre costs about d² + 20 per unit. All clusters share these allowances,
+# which come to a few seconds.
+_WORK_PER_ROUND, _WORK_IN_ALL = 1_500_000, 10_000_000
 _RANKED_UNITS, _MAP_NEIGHBORS = 5_000, 10
 _BLOCK_VALUES = 2**20
 # Differences this small, relative to the values, are rounding.
 _ROUNDING = 1e-12
 
 
+class _Effort(NamedTuple):
+    """What each cluster may spend."""
+
+    members: int
+    rounds: int
+    candidates: int  # for the typical unit: those nearest in means and spreads
+
+
 def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
     """Describe each cluster of a run. Every unit counts alike, whatever its size.
 
     `mean` and `covariance` are the Gaussian barycentre, and `typical` is the unit nearest to it
-    at the run's λ. In a large cluster both rest on `barycenter_units` of its `size` members.
+    at the run's λ. To bound the time, the covariance rests on a random `barycenter_units` of the
+    `size` members, and its iteration stops at a relative step of `barycenter_change`.
     `trait(cluster, kind, rank)` names the means, spreads and correlations that set it apart, as
     `plot_map` takes them for `color`; "" pads the list. `inside` and `outside` are their averages
     over its units and over all others, and `effect` is the difference in standard deviations of
@@ -43,11 +54,12 @@ def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
     )
     mean, covariance = run["mean"].values, run["covariance"].values
     weights = (1.0, 1.0) if metric_of(run).p != 2 else metric_of(run).weights
-    share = _BARYCENTER_WORK // (mean.shape[1] ** 2 + 20)
-    most = share if len(codes) <= share else max(_FEWEST_MEMBERS, share // len(clusters))
+    effort = _effort(sizes, mean.shape[1])
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-    centers = [_center(mean, covariance, members, most, weights) for members in groups]
-    means, covariances, typical = (np.array(column) for column in zip(*centers, strict=True))
+    centers = [_center(mean, covariance, members, effort, weights) for members in groups]
+    means, covariances, changes, typical = (
+        np.array(column) for column in zip(*centers, strict=True)
+    )
     features = run["feature"].values
     return xr.Dataset(
         {
@@ -55,7 +67,8 @@ def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
             "typical": ("cluster", run["unit"].values[typical]),
             "mean": (("cluster", "feature"), means),
             "covariance": (("cluster", "feature", "other_feature"), covariances),
-            "barycenter_units": ("cluster", np.minimum(sizes, most)),
+            "barycenter_units": ("cluster", np.minimum(sizes, effort.members)),
+            "barycenter_change": ("cluster", changes),
             **_traits(features, mean, covariance, codes),
         },
         coords={
@@ -65,6 +78,14 @@ def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
             "other_feature": features,
         },
     )
+
+
+def barycenter_caveat(profile: xr.Dataset) -> str:
+    """Say why one cluster's barycentre is an estimate, if it is."""
+    used, change = profile["barycenter_units"].item(), profile["barycenter_change"].item()
+    reasons = [f"from a random {used:,} of its units"] * (used < profile["size"].item())
+    reasons += [f"by an iteration stopped at a step of {change:.1%}"] * (change >= 1e-3)
+    return f"The spreads are estimated {', '.join(reasons)}." if reasons else ""
 
 
 def rank_correlations(run: xr.Dataset) -> xr.DataArray:
@@ -101,24 +122,34 @@ def rank_correlations(run: xr.Dataset) -> xr.DataArray:
     return xr.DataArray(score[order], dims="pair", coords=coords, name="score")
 
 
+def _effort(sizes: np.ndarray, d: int) -> _Effort:
+    cost = d**2 + 20
+    units = _WORK_PER_ROUND // cost
+    share = units if sizes.sum() <= units else min(500, units // len(sizes))
+    members = max(16, share)
+    rounds = _WORK_IN_ALL // (cost * np.minimum(sizes, members).sum())
+    return _Effort(members, int(np.clip(rounds, 1, 40)), candidates=max(4, share))
+
+
 def _center(
     mean: np.ndarray,
     covariance: np.ndarray,
     members: np.ndarray,
-    most: int,
+    effort: _Effort,
     weights: tuple[float, float],
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return a cluster's barycentre and the position of its most typical unit."""
+) -> tuple[np.ndarray, np.ndarray, float, int]:
+    """Return a cluster's barycentre, its last change and the position of its most typical unit."""
     origin = mean[members[0]]
     center = origin + (mean[members] - origin).mean(axis=0)
-    factor = barycenter(factors_of(covariance[members[sample_positions(len(members), most)]]))
+    sample = members[sample_positions(len(members), effort.members)]
+    factor, change = barycenter(factors_of(covariance[sample]), effort.rounds)
     location = weights[0] * ((mean[members] - center) ** 2).sum(axis=1)
     spread = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)[members])
     bound = location + weights[1] * ((spread - np.linalg.norm(factor, axis=1)) ** 2).sum(axis=1)
-    close = np.argsort(bound, kind="stable")[:most]
+    close = np.argsort(bound, kind="stable")[: effort.candidates]
     shape = bures_to(factors_of(covariance[members[close]]), factor)
     typical = members[close[np.argmin(location[close] + weights[1] * shape)]]
-    return center, factor @ factor.T, typical
+    return center, factor @ factor.T, change, typical
 
 
 def _traits(

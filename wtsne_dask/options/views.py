@@ -13,7 +13,7 @@ VIEWS = ("xy", "xz", "yz")
 class ViewOptions:
     """geography"""
 
-    geojson: str | Path | None = option(  # noqa: RUF009
+    geojson: str | Path | None = option(
         None, "GeoJSON file with a shape per unit, for a choropleth", metavar="FILE"
     )
     geo_key: str | None = option(

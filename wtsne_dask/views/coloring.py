@@ -125,7 +125,7 @@ def cluster_colors(points: np.ndarray, clusters: Classes) -> list[str]:
         return clusters.colors
     from scipy.spatial import KDTree
 
-    centers = class_centers(points, clusters)
+    centers = points[central_members(points, clusters.codes)]
     near = KDTree(centers).query(centers, _NEAR_CLUSTERS + 1)[1].tolist()
     adjacent = [set(row) for row in near]
     for cluster, row in enumerate(near):
@@ -139,13 +139,13 @@ def cluster_colors(points: np.ndarray, clusters: Classes) -> list[str]:
     return chosen
 
 
-def class_centers(points: np.ndarray, classes: Classes) -> np.ndarray:
-    """Return each class's member nearest to its median, which lies in it even if it is split."""
-    known = classes.codes >= 0
-    points, codes = points[known], classes.codes[known]
+def central_members(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return each class's member nearest to its median: the median may lie between two parts."""
+    known = np.flatnonzero(codes >= 0)
+    points, codes = points[known], codes[known]
     medians = pd.DataFrame(points).groupby(codes).transform("median").to_numpy()
     offset = pd.Series(((points - medians) ** 2).sum(axis=1))
-    return points[offset.groupby(codes).idxmin().to_numpy()]
+    return known[offset.groupby(codes).idxmin().to_numpy()]
 
 
 def _aligned(run: xr.Dataset, values: Any) -> np.ndarray:

@@ -61,7 +61,7 @@ def match_shapes(units: xr.Dataset, shapes: dict[str, Rings]) -> Geography:
         uses, positions = Counter(spelling), {text: at for at, text in enumerate(spelling)}
         for shape in np.flatnonzero(owner < 0):
             if (key := keys[shape]) and uses[key] > 1:
-                fits = [describe(units, at) for at in np.flatnonzero(spelling == key)]
+                fits = [describe(units, int(at)) for at in np.flatnonzero(spelling == key)]
                 raise InputError(
                     f"The shape {key!r} fits several units: {listed(fits)}. "
                     "Use a --geo-key that holds their ids."

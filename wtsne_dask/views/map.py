@@ -29,7 +29,7 @@ from wtsne_dask.views.coloring import (
     Classes,
     Scale,
     as_map,
-    class_centers,
+    central_members,
     cluster_colors,
     resolve,
 )
@@ -77,7 +77,7 @@ def plot_map(
         notes += ["grey: undefined"] * bool(np.isnan(coloring.values).any())
     elif coloring.clusters and len(coloring.names) > len(PALETTE):
         colors = to_rgba_array([*cluster_colors(points, coloring), MISSING])[coloring.codes]
-        centers = class_centers(points, coloring)[: 4 * _MOST_CLUSTER_NUMBERS]
+        centers = points[central_members(points, coloring.codes)[: 4 * _MOST_CLUSTER_NUMBERS]]
         numbers = coloring.names[: len(centers)]
         ax.add_artist(
             Names(centers, numbers, 0, _MOST_CLUSTER_NUMBERS, centers, size=8, weight="bold")
@@ -171,7 +171,8 @@ def _draw_marks(
     for marker in np.unique(markers):
         chosen = order[markers[order] == marker]
         ax.scatter(
-            *points[chosen].T,
+            points[chosen, 0],
+            points[chosen, 1],
             s=diameter**2,
             c=colors[chosen],
             marker=(*MARKERS, NO_CLASS_MARKER)[marker],

@@ -7,6 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from wtsne_dask.analysis.summaries import display_names, metric_of, require, sample_positions
+from wtsne_dask.distances.matrix import distance_matrix
 from wtsne_dask.store.layout import select_units
 from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new, short
 from wtsne_dask.views.coloring import Scale
@@ -19,13 +20,12 @@ _MOST_NAMED, _MOST_OUTLINED = 50, 60
 def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """Draw a run's distances with each cluster as a block, and return the axes.
 
-    A run without `matrix` has the distances computed now. A large run is shown by a random
+    A run made without `matrix` has the distances computed now. A large run is shown by a random
     choice of its units, which the title counts.
     """
     require(run, "cluster")
-    cheap = "matrix" in run or metric_of(run).method == "gaussian"
-    chosen = sample_positions(run.sizes["unit"], MOST_UNITS if cheap else MOST_SOLVED)
-    matrix, clusters = _distances(run, chosen), run["cluster"].values[chosen]
+    chosen, matrix = _distances(run)
+    clusters = run["cluster"].values[chosen]
     order = _order(matrix, clusters)
     ax = axes_or_new(ax)
     colors = add_scale(ax, Scale("distance", matrix[np.ix_(order, order)]))
@@ -37,8 +37,10 @@ def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         ax.hlines(stops[:-1], -0.5, stops[-1], colors="white", linewidths=0.6)
         ax.vlines(stops[:-1], -0.5, stops[-1], colors="white", linewidths=0.6)
     middles = stops - sizes / 2
-    roomy = np.unique(np.searchsorted(stops, np.linspace(0, len(order) - 1, 20)))
-    roomy = np.union1d(roomy, np.flatnonzero(sizes > len(order) / 25))
+    roomy = [0]
+    for cluster, middle in enumerate(middles):
+        if middle - middles[roomy[-1]] >= len(order) / 18:
+            roomy.append(cluster)
     ticks = middles[roomy], [str(number) for number in numbers[roomy]]
     ax.set_xticks(*ticks, fontsize=8)
     ax.set_xlabel("cluster")
@@ -56,13 +58,18 @@ def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _distances(run: xr.Dataset, chosen: np.ndarray) -> np.ndarray:
-    if "matrix" in run:
-        return run["matrix"].isel(unit=chosen, other=chosen).values
-    from wtsne_dask.distances.matrix import distance_matrix
-
+def _distances(run: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the units to show, and their matrix."""
+    metric, summary, n = metric_of(run), run.attrs.get("summary", {}), run.sizes["unit"]
+    cheap, whole = metric.method == "gaussian", run.get("matrix")
+    stored = summary.get("parameters", {}).get("matrix") and summary.get("n_units") == n
+    if whole is None and not cheap and stored and (store := run["samples"].encoding.get("store")):
+        whole = distance_matrix(run, store=store, **asdict(metric))
+    chosen = sample_positions(n, MOST_UNITS if cheap or whole is not None else MOST_SOLVED)
+    if whole is not None:
+        return chosen, whole.isel(unit=chosen, other=chosen).values
     units = select_units(run, run["unit"].values[chosen])
-    return distance_matrix(units, **asdict(metric_of(run))).values
+    return chosen, distance_matrix(units, **asdict(metric)).values
 
 
 def _order(matrix: np.ndarray, clusters: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class Names(Artist):
         super().__init__()
         self._points, self._names = points, [short(name, 28) for name in names]
         self._gap, self._most, self._font = gap, most, FontProperties(**font)
-        self._marks = marks
+        self._marks, self._some = marks, len(marks) > most
         self.written: list[Text] = []
         self.set_in_layout(False)
 
@@ -51,9 +51,11 @@ class Names(Artist):
             return
         self.written = []
         for name, pixel, (x, y) in self._placed(renderer):
-            if self._gap:  # a ring says which mark is meant
-                radius = float(renderer.points_to_pixels(self._gap))
-                Circle(pixel, radius, fill=False, edgecolor=INK, linewidth=0.7).draw(renderer)
+            if self._gap and self._some:  # a ring says which mark is meant
+                radius = self._gap * _point(renderer)
+                Circle(tuple(pixel), radius, fill=False, edgecolor=INK, linewidth=0.7).draw(
+                    renderer
+                )
             text = Text(x, y, name, fontproperties=self._font, color=INK, **LITERAL)
             text.set(ha="center", va="center", path_effects=[_HALO], transform=IdentityTransform())
             text.set_figure(self.axes.figure)
@@ -65,7 +67,7 @@ class Names(Artist):
         pixels = self.axes.transData.transform(self._points)
         marks = self.axes.transData.transform(self._marks)
         low, high = self.axes.bbox.min, self.axes.bbox.max
-        point = float(renderer.points_to_pixels(1.0))
+        point = _point(renderer)
         height = 1.3 * self._font.get_size_in_points() * point
         sides = _BESIDE if self._gap else _ON_TOP
         placed: list[tuple[str, np.ndarray, np.ndarray]] = []
@@ -80,7 +82,7 @@ class Names(Artist):
             free &= ~(np.abs(spots[:, None] - centers) < half + halves).all(axis=2).any(axis=1)
             ring = np.full(2, self._gap * point)
             hidden = self._gap and (np.abs(pixel - centers) < halves).all(axis=1).any()
-            if free.any() and not (hidden and len(self._names) > self._most):
+            if free.any() and not (hidden and self._some):
                 reach = half + 0.7 * self._gap * point
                 covered = (np.abs(spots[:, None] - marks) < reach).all(axis=2).sum(axis=1)
                 spot = spots[np.argmin(np.where(free, covered, np.inf))]
@@ -88,3 +90,8 @@ class Names(Artist):
                 centers = np.vstack([centers, spot, pixel])
                 halves = np.vstack([halves, half, 0.9 * ring])
         return placed
+
+
+def _point(renderer: RendererBase) -> float:
+    """Return the pixels in a printer's point."""
+    return np.asarray(renderer.points_to_pixels(1.0)).item()

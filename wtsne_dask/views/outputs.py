@@ -5,12 +5,11 @@ from pathlib import Path
 
 import xarray as xr
 
-from wtsne_dask.errors import InputError
 from wtsne_dask.options.views import VIEWS, ViewOptions
 from wtsne_dask.store.results import load_group, store_in
 from wtsne_dask.views.canvas import new_figure, save_figure
 from wtsne_dask.views.choropleth import draw_choropleth
-from wtsne_dask.views.geography import match_shapes, read_shapes
+from wtsne_dask.views.geography import Rings, match_shapes, read_shapes
 from wtsne_dask.views.map import ALL_NAMED, panel_size, plot_map
 from wtsne_dask.views.report import write_report
 
@@ -34,7 +33,8 @@ def write_views(
     """Write map.png, report.html and, given shapes, choropleth.png. Returns warnings."""
     folder = Path(folder)
     warnings = write_map(run, folder / "map.png")
-    warnings += _write_choropleth(run, folder / "choropleth.png", geojson, geo_key)
+    if geojson is not None:
+        warnings += _write_choropleth(run, folder / "choropleth.png", read_shapes(geojson, geo_key))
     refresh_report(run, folder)
     return warnings
 
@@ -48,7 +48,7 @@ def refresh_report(run: xr.Dataset, folder: Path) -> None:
 
 def write_map(run: xr.Dataset, path: Path) -> list[str]:
     """Draw the map by cluster and by label, from three sides if it is 3-D. Returns warnings."""
-    colors = [name for name in ("cluster", "label") if name in run] or [None]
+    colors = [None, "label"] if "cluster" in run and "label" in run else [None]
     views = VIEWS if run.sizes["axis"] == 3 else VIEWS[:1]
     panels = [(color, view) for color in colors for view in views]
     grid = (len(colors), len(views)) if len(views) > 1 else (1, len(colors))
@@ -60,16 +60,7 @@ def write_map(run: xr.Dataset, path: Path) -> list[str]:
     return save_figure(figure, path, _DPI)
 
 
-def _write_choropleth(
-    run: xr.Dataset, path: Path, geojson: str | os.PathLike[str] | None, geo_key: str | None
-) -> list[str]:
-    if geojson is None:
-        stale = f"{path.name} is not from this run. Give --geojson to draw it again."
-        return [stale] if path.exists() else []
-    try:
-        geography = match_shapes(run, read_shapes(geojson, geo_key))
-    except InputError as error:  # the run itself is done, and must not fail for a picture
-        return [f"{path.name} was not drawn. {error}"]
-    figure = new_figure(panel=(6.4, 6.4))
+def _write_choropleth(run: xr.Dataset, path: Path, shapes: dict[str, Rings]) -> list[str]:
+    geography, figure = match_shapes(run, shapes), new_figure(panel=(6.4, 6.4))
     draw_choropleth(run, geography, None, figure.axes[0])
     return geography.warnings + save_figure(figure, path, _DPI)

@@ -47,7 +47,8 @@ def plot_pair(
     factor = moments.factor[:, shown]
     style = {"facecolors": "none", "edgecolors": _DARK, "linewidths": 1.5, "zorder": 3}
     draw_ellipses(ax, moments.mean[:, shown], 4 * factor @ factor.transpose(0, 2, 1), **style)
-    ax.scatter(*moments.mean[:, shown].T, c=_DARK, marker="+", s=90, linewidths=1.5, zorder=4)
+    across, up = moments.mean[:, shown].T
+    ax.scatter(across, up, c=_DARK, marker="+", s=90, linewidths=1.5, zorder=4)
     label_axes(ax, run["feature"].values[shown], names)
     return ax
 
@@ -82,7 +83,10 @@ def draw_clouds(ax: Axes, clouds: list[tuple[np.ndarray, np.ndarray]], names: li
     ink = min(40 * max(len(points) for points, _ in marks), 6_000)
     ink = min(ink, 500 / max(share.max() for _, share in marks))
     for (points, share), color, marker in zip(marks, COLORS, MARKERS, strict=True):
-        ax.scatter(*points.T, s=ink * share, c=color, marker=marker, alpha=0.55, linewidths=0)
+        size = ink * share * (np.pi / 2 if marker == "^" else 1)  # equal areas for equal shares
+        ax.scatter(
+            points[:, 0], points[:, 1], s=size, c=color, marker=marker, alpha=0.55, linewidths=0
+        )
 
 
 def label_axes(ax: Axes, features: np.ndarray | list[str], names: list[str]) -> None:

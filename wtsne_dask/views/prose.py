@@ -7,7 +7,7 @@ import xarray as xr
 
 from wtsne_dask.analysis.explanation import explain
 from wtsne_dask.analysis.lookup import describe, find_unit
-from wtsne_dask.analysis.profiles import cluster_profiles, rank_correlations
+from wtsne_dask.analysis.profiles import barycenter_caveat, cluster_profiles, rank_correlations
 from wtsne_dask.analysis.summaries import metric_of, printable, spreads
 
 _MOST_CLUSTERS, _MOST_TRAITS, _MOST_PAIRS, _MOST_FEATURES = 30, 5, 5, 12
@@ -103,6 +103,7 @@ def _profile(run: xr.Dataset, profile: xr.Dataset) -> list[str]:
     features = list(map(list, zip(profile["feature"].values, center, strict=True)))
     lines += _table(["barycentre", "mean ± spread"], features[:_MOST_FEATURES], "<>")
     lines += _more(len(features), _MOST_FEATURES, "features")
+    lines += filter(None, [barycenter_caveat(profile)])
     return [lines[0], *(f"  {line}" for line in lines[1:])]
 
 

@@ -41,10 +41,10 @@ def plot_transport(
 
     moves = sample_positions(len(carried), MOST_LINES)
     lines = np.stack([source[start[moves]], target[end[moves]]], axis=1)
-    widest = np.clip(14 / np.sqrt(len(moves)), 0.7, 2.5)
+    widest = np.clip(14 / np.sqrt(len(moves)), 0.5, 2)
     widths = widest * carried[moves] / carried[moves].max()
     ax.add_collection(
-        LineCollection(list(lines), linewidths=widths, colors=MUTED, alpha=0.5, zorder=0)
+        LineCollection(list(lines), linewidths=widths, colors=MUTED, alpha=0.35, zorder=0)
     )
     names = list(plan.attrs["units"])
     draw_clouds(ax, [(source, mass.sum(axis=1)), (target, mass.sum(axis=0))], names)

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from wtsne_dask import __version__
-from wtsne_dask.analysis.profiles import cluster_profiles, rank_correlations
+from wtsne_dask.analysis.profiles import barycenter_caveat, cluster_profiles, rank_correlations
 from wtsne_dask.analysis.summaries import correlations, sample_positions, spreads
 from wtsne_dask.views import coloring
 from wtsne_dask.views.coloring import Classes, Scale, per_unit_names, resolve
@@ -23,7 +23,7 @@ _MOST_KEY_VALUES = 1_000
 # Timings and the like are left out, so that the same run gives the same page.
 _SUMMARY = (
     *("command", "parameters", "rows_read", "rows_used", "rows_dropped", "units_dropped"),
-    *("knn_accuracy", "ari", "warnings"),
+    *("knn_accuracy", "ari", "findings", "warnings"),
 )
 
 
@@ -64,7 +64,9 @@ def content_of(run: xr.Dataset, sweep: xr.Dataset | None) -> dict[str, Any]:
         **_moments(run, shown, ranking[: detail.pairs]),
         "histograms": histograms(run, shown, detail.bins) if detail.bins else None,
         "neighbors": _neighbors(run, shown, detail.neighbors),
-        "profiles": _profiles(largest, np.searchsorted(shown, typical)),
+        "profiles": _profiles(
+            largest, np.searchsorted(shown, typical), run["cluster"].values[shown], points
+        ),
         "ranking": [
             {"key": key, "score": score}
             for key, score in ranking.dropna("pair")[:LEADING_PAIRS].to_series().items()
@@ -149,15 +151,20 @@ def _neighbors(run: xr.Dataset, shown: np.ndarray, count: int) -> dict[str, Any]
     }
 
 
-def _profiles(profiles: xr.Dataset, typical: np.ndarray) -> list[dict[str, Any]]:
+def _profiles(
+    profiles: xr.Dataset, typical: np.ndarray, clusters: np.ndarray, points: np.ndarray
+) -> list[dict[str, Any]]:
+    present, codes = np.unique(clusters, return_inverse=True)
+    central = dict(zip(present, coloring.central_members(points, codes), strict=True))
     value = {name: profiles[name].values for name in profiles.variables}
     numbers = ("inside", "outside", "effect")
     return [
         {
             "cluster": str(value["cluster"][at]),
             "size": value["size"][at],
-            "used": value["barycenter_units"][at],
+            "caveat": barycenter_caveat(profiles.isel(cluster=at)),
             "typical": typical[at],
+            "central": central[value["cluster"][at]],
             "mean": value["mean"][at].tolist(),
             "spread": spreads(value["covariance"][at]).tolist(),
             "traits": [

@@ -22,15 +22,15 @@ def histograms(run: xr.Dataset, shown: np.ndarray, bins: int) -> dict[str, Any]:
     """
     source = as_source(run)
     block = np.cumsum(source.sizes[shown]) * source.dimension // _VALUES_PER_TASK
-    jobs = [(part,) for part in np.split(shown, np.flatnonzero(np.diff(block)) + 1)]
-    extents = np.array(gather_tasks(_extent, jobs, stage="report", shared=(source.rows,)))
-    least, most, whole = extents[:, 0].min(0), extents[:, 1].max(0), extents[:, 2].all(0)
+    parts = np.split(shown, np.flatnonzero(np.diff(block)) + 1)
+    extents = np.array(gather_tasks(_extent, zip(parts), stage="report", shared=(source.rows,)))
+    least, most, whole = extents[:, 0].min(0), extents[:, 1].max(0), extents[:, 2].min(0) > 0
 
     mean, reach = run["mean"].values[shown], 3 * spreads(run["covariance"].values)[shown]
     low = np.maximum(least, np.quantile(mean - reach, 0.005, axis=0))
     high = np.minimum(most, np.quantile(mean + reach, 0.995, axis=0))
     grids = [_grid(*feature, bins) for feature in zip(low, high, whole, strict=True)]
-    jobs = [(part, grids, bins) for (part,) in jobs]  # type: ignore[misc]
+    jobs = [(part, grids, bins) for part in parts]
     heights = gather_tasks(_heights, jobs, stage="report", shared=(source.rows,))
     axes = [
         {"start": start, "width": width, "count": count, "whole": bool(integers)}

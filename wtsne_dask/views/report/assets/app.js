@@ -14,6 +14,8 @@ const app = {
     app.showUnits();
     app.openTab("units");
     byId("units").scrollTop = 0;
+    // On a phone the whole page scrolls, and the click may have come from far down.
+    if (byId("units").getBoundingClientRect().top < 0) byId("tab-units").scrollIntoView();
   },
 
   /** A unit from the map or the search: the second of a pair, or a new first. */
@@ -32,7 +34,8 @@ const app = {
 
   showUnits() {
     const { picked } = app;
-    const panel = picked.length === 2 ? pairPanel(picked, app) : picked.length && unitPanel(picked[0], app);
+    const panel =
+      picked.length === 2 ? pairPanel(picked, app) : picked.length && unitPanel(picked[0], app);
     replace(byId("units"), panel || startPanel(app));
   },
 
@@ -43,7 +46,9 @@ const app = {
       : paintScale(variable);
     byId("color").value = app.color = key;
     replace(byId("legend"), html("b", {}, variable.title), paint.legend);
-    const colorsRepeat = key === "cluster" && new Set(variable.keyed.map(([, color]) => color)).size < variable.keyed.length;
+    const colorsRepeat =
+      key === "cluster" &&
+      new Set(variable.keyed.map(([, color]) => color)).size < variable.keyed.length;
     map.paint(paint, colorsRepeat);
     byId("map").scrollIntoView({ block: "nearest" });
   },
@@ -109,13 +114,17 @@ function setUpSlider() {
   slideTo(null);
 }
 
-const map = new UnitMap((unit, event) => unit !== null && app.choose(unit, event.shiftKey), tooltipOf);
+const map = new UnitMap(
+  (unit, event) => unit !== null && app.choose(unit, event.shiftKey),
+  tooltipOf,
+);
 setUpControls();
 replace(byId("facts"), headerFacts(app));
 replace(byId("clusters"), clustersPanel(app));
 replace(byId("run"), runPanel());
 map.moveTo(run.points);
 if (run.slider) setUpSlider();
+map.fit();
 app.recolor("cluster");
 await map.show();
 app.pick([]);

@@ -2,7 +2,7 @@
 
 const MARKERS = ["circle", "triangle", "square", "diamond"];
 const DIMMED = "#ececef";
-const MOST_IN_LEGEND = 60;
+const MOST_IN_LEGEND = 40;
 
 /** `only` is the code of a class to pick out, and `onPick` hears of a click in the legend. */
 function paintClasses(variable, only, onPick) {
@@ -39,7 +39,8 @@ function paintScale(variable) {
   const ramp = variable.diverging ? run.palettes.diverging : run.palettes.sequential;
   const step = (value) => Math.floor((ramp.length * (value - low)) / (high - low || 1));
   return {
-    color: (unit) => ramp[clamp(step(variable.value(unit)), 0, ramp.length - 1)] ?? run.palettes.missing,
+    color: (unit) =>
+      ramp[clamp(step(variable.value(unit)), 0, ramp.length - 1)] ?? run.palettes.missing,
     marker: () => MARKERS[0],
     behind: () => false,
     legend: [
@@ -48,7 +49,8 @@ function paintScale(variable) {
         html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${ramp})` }),
         html("span", {}, known.at(-1) > high && "≥ ", variable.format(high)),
       ],
-      known.length < unitCount && html("span", { class: "key" }, swatch(run.palettes.missing), "undefined"),
+      known.length < unitCount &&
+        html("span", { class: "key" }, swatch(run.palettes.missing), "undefined"),
     ],
   };
 }

@@ -33,8 +33,18 @@ function swatch(color, marker = "circle") {
 }
 
 function table(head, rows, attributes = {}) {
-  const row = (tag, cells) => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
-  return html("table", attributes, head && row("th", head), rows.map((cells) => row("td", cells)));
+  const row = (tag, cells) =>
+    html(
+      "tr",
+      {},
+      cells.map((cell) => html(tag, {}, cell)),
+    );
+  return html(
+    "table",
+    attributes,
+    head && row("th", head),
+    rows.map((cells) => row("td", cells)),
+  );
 }
 
 const range = (length) => Array.from({ length }, (_, i) => i);
@@ -42,7 +52,8 @@ const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const whole = (value) => Math.round(value).toLocaleString("en-US");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-const fixed = (value, digits = 2) => value.toFixed(digits).replace("-", "−");
+const fixed = (value, digits = 2) =>
+  Number(value.toFixed(digits)).toFixed(digits).replace("-", "−");
 
 /** Three digits, or more where they are needed to see differences as small as `scale`. */
 function number(value, scale = 0) {

@@ -13,7 +13,8 @@ function orthogonalize(vectors) {
         settled = false;
         const angle = Math.atan((2 * xy) / (xx - yy)) / 2;
         const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-        for (let i = 0; i < x.length; i++) [x[i], y[i]] = [cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]];
+        for (let i = 0; i < x.length; i++)
+          [x[i], y[i]] = [cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]];
       }
     });
   }

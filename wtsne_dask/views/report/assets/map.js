@@ -1,8 +1,7 @@
-// The map. Bokeh draws, pans and zooms the points on a plain canvas. Names, rings and the tooltip
-// lie over it as ordinary elements, so picking a unit never repaints 100,000 points.
+// The map. Bokeh draws, pans and zooms the points on a plain canvas, which needs no WebGL.
 
-const MOST_NAMES = 70;
-const MOST_ANIMATED = 5000;
+// With more units than this, the map does not glide and skips the points that are covered.
+const CROWD = 5000;
 
 class UnitMap {
   /** `onPick(unit, event)` hears of clicks, and `describe(unit)` fills the tooltip. */
@@ -12,14 +11,14 @@ class UnitMap {
     this.sides = [0, 1];
     this.picked = [];
     this.numbered = false;
-    this.size = clamp(200 / Math.sqrt(unitCount), 2.2, 12);
+    this.size = clamp(Math.min(200, 0.3 * innerWidth) / Math.sqrt(unitCount), 3.2, 12);
     this.ranges = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
     this.source = new Bokeh.ColumnDataSource({ data: { x: [], y: [], color: [], marker: [] } });
     this.listen(onPick, describe);
   }
 
   async show() {
-    const wheel = new Bokeh.WheelZoomTool({ maintain_focus: false });
+    const wheel = new Bokeh.WheelZoomTool({ maintain_focus: false, speed: 1 / 900 });
     const plot = Bokeh.Plotting.figure({
       x_range: this.ranges[0],
       y_range: this.ranges[1],
@@ -30,8 +29,8 @@ class UnitMap {
       sizing_mode: "stretch_both",
       min_border: 0,
       outline_line_color: null,
-      lod_threshold: MOST_ANIMATED,
-      lod_factor: Math.ceil(unitCount / MOST_ANIMATED),
+      lod_threshold: CROWD,
+      lod_factor: 3,
     });
     plot.toolbar.active_scroll = wheel;
     plot.scatter({
@@ -40,12 +39,11 @@ class UnitMap {
       y: { field: "y" },
       marker: { field: "marker" },
       fill_color: { field: "color" },
-      line_color: unitCount <= MOST_ANIMATED ? "#00000055" : null,
+      line_color: unitCount <= CROWD ? "#00000055" : null,
       line_width: 0.6,
       size: this.size,
     });
-    for (const side of this.ranges) side.change.connect(() => this.annotateSoon());
-    this.fit();
+    for (const side of this.ranges) side.change.connect(() => this.viewChanged());
     await Bokeh.Plotting.show(plot, byId("plot"));
     new ResizeObserver(() => this.resized()).observe(byId("plot"));
   }
@@ -71,7 +69,8 @@ class UnitMap {
       tooltip.hidden = unit === null;
       if (unit === null) return;
       replace(tooltip, describe(unit));
-      const before = (place, length, room) => (place + 14 + length > room ? place - 14 - length : place + 14);
+      const before = (place, length, room) =>
+        place + 14 + length > room ? place - 14 - length : place + 14;
       tooltip.style.left = `${Math.max(0, before(x, tooltip.offsetWidth, this.width))}px`;
       tooltip.style.top = `${Math.max(0, before(y, tooltip.offsetHeight, this.height))}px`;
     });
@@ -83,7 +82,7 @@ class UnitMap {
     // Ids are sorted, so their order would bury the first classes under the last.
     const mixed = range(unitCount).map((i) => (i * 1_000_003) % unitCount);
     this.order = [...mixed.filter(behind), ...mixed.filter((unit) => !behind(unit))];
-    this.styles = { color: this.order.map(color), marker: this.order.map(marker) };
+    this.style = { color, marker };
     this.numbered = numbered;
     this.redraw();
   }
@@ -91,7 +90,7 @@ class UnitMap {
   /** Move to other coordinates, gliding there when the map is small enough to follow. */
   moveTo(points) {
     const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
-    const duration = this.points && !calm && unitCount <= MOST_ANIMATED ? 250 : 0;
+    const duration = this.points && !calm && unitCount <= CROWD ? 250 : 0;
     const [from, began] = [[this.x.slice(), this.y.slice()], performance.now()];
     this.points = points;
     cancelAnimationFrame(this.gliding);
@@ -117,13 +116,40 @@ class UnitMap {
 
   pick(units) {
     this.picked = units;
-    this.annotate();
+    annotate(this);
   }
 
   redraw() {
-    const drawn = (values) => Float32Array.from(this.order, (unit) => values[unit]);
-    this.source.data = { x: drawn(this.x), y: drawn(this.y), ...this.styles };
+    const units = unitCount > CROWD ? this.uncovered() : this.order;
+    this.source.data = {
+      x: Float32Array.from(units, (unit) => this.x[unit]),
+      y: Float32Array.from(units, (unit) => this.y[unit]),
+      color: units.map(this.style.color),
+      marker: units.map(this.style.marker),
+    };
     this.annotateSoon();
+  }
+
+  /** The top unit of each mark-sized cell in view. The picture is the same, and far quicker. */
+  uncovered() {
+    const [pixelOf, cell] = [this.pixelOf, 0.8 * this.size];
+    const columns = Math.ceil(this.width / cell) + 1;
+    const taken = new Uint8Array(columns * (Math.ceil(this.height / cell) + 1));
+    const units = [];
+    for (const unit of this.order.toReversed()) {
+      const pixel = pixelOf(unit);
+      const at = Math.floor(pixel[1] / cell) * columns + Math.floor(pixel[0] / cell);
+      if (!this.inView(pixel) || taken[at]) continue;
+      taken[at] = 1;
+      units.push(unit);
+    }
+    return units.reverse();
+  }
+
+  viewChanged() {
+    this.annotateSoon();
+    clearTimeout(this.settling);
+    if (unitCount > CROWD) this.settling = setTimeout(() => this.redraw(), 120);
   }
 
   // Where we look. Both axes always share one scale, in map units per pixel.
@@ -191,7 +217,10 @@ class UnitMap {
   }
 
   unitNear(x, y, reach) {
-    const [across, up] = [this.ranges[0].start + x * this.scale, this.ranges[1].end - y * this.scale];
+    const [across, up] = [
+      this.ranges[0].start + x * this.scale,
+      this.ranges[1].end - y * this.scale,
+    ];
     let [nearest, least] = [null, (reach * this.scale) ** 2];
     for (let unit = 0; unit < unitCount; unit++) {
       const squared = (this.x[unit] - across) ** 2 + (this.y[unit] - up) ** 2;
@@ -200,68 +229,8 @@ class UnitMap {
     return nearest;
   }
 
-  // What lies over the canvas
-
   annotateSoon() {
     cancelAnimationFrame(this.annotating);
-    this.annotating = requestAnimationFrame(() => this.annotate());
-  }
-
-  annotate() {
-    const pixelOf = this.pixelOf;
-    const near = this.picked.length === 1 ? neighborsOf(this.picked[0]).map(({ unit }) => unit) : [];
-    const ring = (unit, r, width) => {
-      const [cx, cy] = pixelOf(unit);
-      return svg("circle", { cx, cy, r: this.size / 2 + r, "stroke-width": width });
-    };
-    const line = (unit) => {
-      const [[x1, y1], [x2, y2]] = [pixelOf(this.picked[0]), pixelOf(unit)];
-      return svg("line", { x1, y1, x2, y2 });
-    };
-    replace(
-      byId("marks"),
-      [...near, ...this.picked.slice(1)].map(line),
-      near.map((unit) => ring(unit, 1, 1.2)),
-      this.picked.map((unit) => ring(unit, 3, 2.5)),
-    );
-
-    const visible = [];
-    for (let unit = 0; unit < unitCount && visible.length <= MOST_NAMES; unit++) {
-      if (this.inView(pixelOf(unit))) visible.push(unit);
-    }
-    const name = (strong) => (unit) => ({ text: nameOf(unit), pixel: pixelOf(unit), strong });
-    const few = visible.length <= MOST_NAMES;
-    this.write([
-      ...this.picked.map(name(true)),
-      ...(this.numbered && !few ? run.profiles : []).map(({ cluster, typical }) => ({
-        text: cluster,
-        pixel: pixelOf(typical),
-        strong: true,
-        centered: true,
-      })),
-      ...(few ? visible : []).filter((unit) => !this.picked.includes(unit)).map(name(false)),
-    ]);
-  }
-
-  /** Write the labels that fit without covering an earlier one. */
-  write(labels) {
-    const ruler = (this.ruler ??= document.createElement("canvas").getContext("2d"));
-    const taken = [];
-    const spans = labels.map(({ text, pixel: [x, y], strong, centered }) => {
-      const words = shorten(text, 32);
-      ruler.font = `${strong ? "700 13px" : "11.5px"} system-ui, sans-serif`;
-      const [width, gap] = [ruler.measureText(words).width, this.size / 2 + (strong ? 8 : 3)];
-      const beside = [[gap, 0], [-gap - width, 0], [-width / 2, -gap - 7], [-width / 2, gap + 7]];
-      if (strong) beside.unshift(beside[2]);
-      const box = (centered ? [[-width / 2, 0]] : beside)
-        .map(([dx, dy]) => ({ left: x + dx, right: x + dx + width, top: y + dy - 8 }))
-        .filter(({ left, right, top }) => this.inView([left, top]) && this.inView([right, top + 16]))
-        .find((a) => !taken.some((b) => a.left < b.right + 4 && b.left < a.right + 4 && Math.abs(a.top - b.top) < 15));
-      if (!box) return null;
-      taken.push(box);
-      const style = `left: ${box.left}px; top: ${box.top}px`;
-      return html("span", { class: strong ? "strong" : "", style }, words);
-    });
-    replace(byId("names"), spans);
+    this.annotating = requestAnimationFrame(() => annotate(this));
   }
 }

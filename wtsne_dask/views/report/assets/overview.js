@@ -6,7 +6,8 @@ const privacyNote = () =>
   note(
     "This page holds a summary of each unit and none of its rows. A very small unit's summary can " +
       "still reveal its members, so check before passing it on. ",
-    totals.small > 0 && html("b", {}, `Units with fewer than ${totals.smallSize} rows: ${whole(totals.small)}.`),
+    totals.small > 0 &&
+      html("b", {}, `Units with fewer than ${totals.smallSize} rows: ${whole(totals.small)}.`),
   );
 
 function headerFacts(app) {
@@ -17,11 +18,13 @@ function headerFacts(app) {
     counted(totals.rows, "row"),
     counted(featureCount, "feature"),
     counted(totals.clusters, "cluster"),
-    method && `${method === "gaussian" ? "Gaussian" : method}, ${p === 2 ? `λ = ${lam}` : `p = ${p}`}`,
+    method &&
+      `${method === "gaussian" ? "Gaussian" : method}, ${p === 2 ? `λ = ${lam}` : `p = ${p}`}`,
   ];
   return [
     facts.filter(Boolean).map((fact) => html("span", {}, fact)),
-    warnings.length > 0 && link(counted(warnings.length, "warning"), () => app.openTab("run", true)),
+    warnings.length > 0 &&
+      link(counted(warnings.length, "warning"), () => app.openTab("run", true)),
   ];
 }
 
@@ -38,11 +41,17 @@ function startPanel(app) {
       "Units lie close together when their rows are distributed alike. The axes, and the gaps " +
         "between far groups, mean nothing.",
     ),
-    html("p", {}, "Click a point or search for one. Shift-click a second to compare them. Zoom in for names."),
+    html(
+      "p",
+      {},
+      "Click a point or search for one. Shift-click a second to compare them. Zoom in for names.",
+    ),
     run.omitted.map((text) => html("p", { class: "warning" }, text)),
     run.ranking.length > 0 && [
       heading("Correlations that follow the map"),
-      note("Near 1, neighbours on the map have the same correlation within them. Click to colour by it."),
+      note(
+        "Near 1, neighbours on the map have the same correlation within them. Click to colour by it.",
+      ),
       table(["features", "Moran's I"], run.ranking.map(pair), { id: "ranking" }),
     ],
     heading("Sharing this page"),
@@ -50,7 +59,7 @@ function startPanel(app) {
   ];
 }
 
-function profileBody({ cluster, size, used, typical, mean, spread, traits }, app) {
+function profileBody({ cluster, caveat, typical, mean, spread, traits }, app) {
   const trait = ({ key, inside, outside, effect }) => {
     const variable = variables.get(key);
     const format = variable?.format ?? fixed;
@@ -65,8 +74,17 @@ function profileBody({ cluster, size, used, typical, mean, spread, traits }, app
   const strongest = traits.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
   const code = run.columns.cluster.names.indexOf(cluster);
   return [
-    html("p", {}, "Most typical: ", link(nameOf(typical), () => app.pick([typical]))),
-    html("p", {}, link("Pick out on the map", () => app.recolor("cluster", code))),
+    html(
+      "p",
+      {},
+      "Most typical: ",
+      link(nameOf(typical), () => app.pick([typical])),
+    ),
+    html(
+      "p",
+      {},
+      link("Pick out on the map", () => app.recolor("cluster", code)),
+    ),
     traits.length > 0 && [
       heading("What sets it apart"),
       table(["average", "here", "others", "effect"], strongest.map(trait)),
@@ -74,7 +92,7 @@ function profileBody({ cluster, size, used, typical, mean, spread, traits }, app
     ],
     heading("Gaussian barycentre"),
     table(["feature", "mean", "spread"], run.features.map(feature)),
-    used < size && note(`The spreads are estimated from a random ${whole(used)} of its units.`),
+    caveat && note(caveat),
   ];
 }
 
@@ -115,15 +133,37 @@ function runPanel() {
   return [
     heading("Warnings"),
     warnings.length ? warnings.map((text) => html("p", { class: "warning" }, text)) : note("None."),
+    summary.findings?.length > 0 && [
+      heading("Checks"),
+      summary.findings.map((text) => html("p", {}, text)),
+    ],
     heading("Rows and units"),
-    table(null, audit.map(([what, count]) => [what, whole(count)]), { id: "audit" }),
-    scores.length > 0 && [heading("Scores"), table(null, scores.map(([what, x]) => [what, fixed(x)]))],
-    summary.command && [heading("To reproduce it"), html("pre", { id: "command" }, summary.command)],
+    table(
+      null,
+      audit.map(([what, count]) => [what, whole(count)]),
+      { id: "audit" },
+    ),
+    scores.length > 0 && [
+      heading("Scores"),
+      table(
+        null,
+        scores.map(([what, x]) => [what, fixed(x)]),
+      ),
+    ],
+    summary.command && [
+      heading("To reproduce it"),
+      html("pre", { id: "command" }, summary.command),
+    ],
     parameters.length > 0 && [heading("Options"), table(null, parameters, { class: "prose" })],
-    run.omitted.length > 0 && [heading("Left out of this page"), run.omitted.map((text) => note(text))],
+    run.omitted.length > 0 && [
+      heading("Left out of this page"),
+      run.omitted.map((text) => note(text)),
+    ],
     heading("Sharing this page"),
     privacyNote(),
-    note(`Made by wtsne-dask ${run.version} and drawn by Bokeh. It works offline and sends nothing.`),
+    note(
+      `Made by wtsne-dask ${run.version} and drawn by Bokeh. It works offline and sends nothing.`,
+    ),
   ];
 }
 

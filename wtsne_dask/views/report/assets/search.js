@@ -3,7 +3,12 @@
 const MOST_MATCHES = 8;
 
 /** "koln" finds Köln, and "05315" finds 05/3/15. */
-const fold = (text) => text.normalize("NFD").replace(/[\p{M}/]/gu, "").toLowerCase().trim();
+const fold = (text) =>
+  text
+    .normalize("NFD")
+    .replace(/[\p{M}/]/gu, "")
+    .toLowerCase()
+    .trim();
 
 function setUpSearch(onPick) {
   const [input, list] = [byId("search"), byId("matches")];

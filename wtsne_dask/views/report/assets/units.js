@@ -9,7 +9,9 @@ function usualHistogram(feature) {
   if (!usualHistograms.has(feature)) {
     const count = Math.min(unitCount, 5000);
     const all = range(count).map((i) => histogramOf(Math.floor((i * unitCount) / count), feature));
-    const average = all[0].map((_, bin) => all.reduce((sum, shares) => sum + shares[bin], 0) / count);
+    const average = all[0].map(
+      (_, bin) => all.reduce((sum, shares) => sum + shares[bin], 0) / count,
+    );
     usualHistograms.set(feature, average);
   }
   return usualHistograms.get(feature);
@@ -77,7 +79,11 @@ function unitPanel(unit, app) {
     html(
       "div",
       { class: "actions" },
-      html("button", compare, app.comparing ? "Now click or search a second unit" : "Compare with…"),
+      html(
+        "button",
+        compare,
+        app.comparing ? "Now click or search a second unit" : "Compare with…",
+      ),
       html("button", { onclick: () => app.pick([]) }, "Clear"),
     ),
     table(null, facts, { class: "prose", id: "unit-facts" }),
@@ -99,7 +105,11 @@ const shellWord = (text) => (/^[\w./]+$/.test(text) ? text : `'${text.replaceAll
 function pairPanel([a, b], app) {
   const { location, spread, correlation } = splitDistance(a, b);
   const sum = (amounts) => amounts.reduce((total, amount) => total + amount);
-  const features = (amounts) => leading(amounts).map((feature) => run.features[feature]);
+  const features = (amounts) => [
+    leading(amounts)
+      .map((feature) => run.features[feature])
+      .join(", "),
+  ];
   const pairs = leading(run.pairs.map((_, pair) => correlationGap(a, b, pair)));
   const parts = [
     ["location", sum(location), features(location)],
@@ -111,7 +121,7 @@ function pairPanel([a, b], app) {
     const percent = (100 * squared) / (total || 1);
     const style = `background: linear-gradient(90deg, var(--ink) ${percent}%, var(--line) 0)`;
     return [
-      [name, squared > 0 && html("div", { class: "note" }, behind.join(", "))],
+      [name, squared > 0 && behind.map((line) => html("div", { class: "note" }, line))],
       number(squared),
       [`${fixed(percent, 1)}%`, html("span", { class: "share", style })],
     ];
@@ -119,7 +129,10 @@ function pairPanel([a, b], app) {
   const mapped =
     neighborsOf(a).find(({ unit }) => unit === b) ?? neighborsOf(b).find(({ unit }) => unit === a);
   const distances = [
-    [correlation === null ? "Gaussian distance, at least" : "Gaussian distance", number(Math.sqrt(total))],
+    [
+      correlation === null ? "Gaussian distance, at least" : "Gaussian distance",
+      number(Math.sqrt(total)),
+    ],
     ...(mapped ? [["distance under this run's options", number(mapped.distance)]] : []),
   ];
   const correlations = pairs.map((pair) => [
@@ -140,7 +153,7 @@ function pairPanel([a, b], app) {
     heading("What separates them"),
     table(["part", "squared", "share"], parts.map(part), { id: "parts" }),
     note(
-      "From means and plain covariances, weighing both alike (λ = ½). ",
+      "From means and plain covariances, weighing both alike (λ\u00a0=\u00a0½). ",
       correlation === null && "This page lacks the correlations for the third part. ",
       "The exact distance needs the rows:",
     ),

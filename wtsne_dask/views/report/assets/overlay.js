@@ -1,0 +1,78 @@
+// Rings, lines and names. They lie over the canvas as ordinary elements, so picking a unit never
+// repaints 100,000 points.
+
+const MOST_NAMES = 70;
+const LINE_HEIGHT = 16;
+const ruler = document.createElement("canvas").getContext("2d");
+
+function annotate(map) {
+  markPicked(map);
+  writeLabels(map, labelsOf(map));
+}
+
+function markPicked({ picked, pixelOf, size }) {
+  const near = picked.length === 1 ? neighborsOf(picked[0]).map(({ unit }) => unit) : [];
+  const ring = (unit, gap, width) => {
+    const [cx, cy] = pixelOf(unit);
+    return svg("circle", { cx, cy, r: size / 2 + gap, "stroke-width": width });
+  };
+  const line = (unit) => {
+    const [[x1, y1], [x2, y2]] = [pixelOf(picked[0]), pixelOf(unit)];
+    return svg("line", { x1, y1, x2, y2 });
+  };
+  replace(
+    byId("marks"),
+    [...near, ...picked.slice(1)].map(line),
+    near.map((unit) => ring(unit, 1, 1.2)),
+    picked.map((unit) => ring(unit, 3, 2.5)),
+  );
+}
+
+/** The picked units, then all in view if they are few, or else numbers of clusters that need them. */
+function labelsOf(map) {
+  const { picked, pixelOf } = map;
+  const visible = [];
+  for (let unit = 0; unit < unitCount && visible.length <= MOST_NAMES; unit++) {
+    if (map.inView(pixelOf(unit))) visible.push(unit);
+  }
+  const name = (strong) => (unit) => ({ text: nameOf(unit), pixel: pixelOf(unit), strong });
+  const numeral = ({ cluster, central }) => ({
+    text: cluster,
+    pixel: pixelOf(central),
+    strong: true,
+    centered: true,
+  });
+  const others =
+    visible.length <= MOST_NAMES
+      ? visible.filter((unit) => !picked.includes(unit)).map(name(false))
+      : (map.numbered ? run.profiles : []).map(numeral);
+  return [...picked.map(name(true)), ...others];
+}
+
+/** Write the labels that fit without covering an earlier one. */
+function writeLabels(map, labels) {
+  const taken = [];
+  const overlap = (a, b) =>
+    a.left < b.right + 4 && b.left < a.right + 4 && Math.abs(a.top - b.top) < LINE_HEIGHT;
+  const fits = (box) =>
+    map.inView([box.left, box.top]) &&
+    map.inView([box.right, box.top + LINE_HEIGHT]) &&
+    !taken.some((other) => overlap(box, other));
+  const spans = labels.map(({ text, pixel: [x, y], strong, centered }) => {
+    const words = shorten(text, 32);
+    ruler.font = `${strong ? "700 13px" : "11.5px"} system-ui, sans-serif`;
+    const width = ruler.measureText(words).width;
+    const gap = map.size / 2 + (strong ? 8 : 3);
+    const beside = [gap, -gap - width].map((dx) => [dx, 0]);
+    const stacked = [-gap - 7, gap + 7].map((dy) => [-width / 2, dy]);
+    const offsets = strong ? [...stacked, ...beside] : [...beside, ...stacked];
+    const box = (centered ? [[-width / 2, 0]] : offsets)
+      .map(([dx, dy]) => ({ left: x + dx, right: x + dx + width, top: y + dy - LINE_HEIGHT / 2 }))
+      .find(fits);
+    if (!box) return null;
+    taken.push(box);
+    const style = `left: ${box.left}px; top: ${box.top}px`;
+    return html("span", { class: centered ? "numeral" : strong ? "strong" : "", style }, words);
+  });
+  replace(byId("names"), spans);
+}
