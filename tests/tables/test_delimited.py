@@ -166,3 +166,12 @@ def test_lines_are_counted_across_blocks(read_text, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 64)
     with pytest.raises(wt.InputError, match="line 602 "):
         read_text("u,x\n" + "a,1\n\n" * 300 + "a,?\n")
+
+
+def test_a_value_given_as_the_unit_does_not_make_its_row_the_header(read_text):
+    with pytest.raises(wt.InputError, match=r"no column 'Köln'.*'u', 'x', 'y'"):
+        read_text(CLEAN, unit="Köln")
+
+
+def test_years_as_column_names_below_a_title(read_text):
+    assert_clean(read_text("Turnout\nSource,office\nu,2019,2024\n" + BODY, features="2019,2024"))

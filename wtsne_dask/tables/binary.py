@@ -20,7 +20,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 @contextmanager
 def _reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
-    caught = (OSError, *errors)
+    caught: tuple[type[Exception], ...] = (OSError, *errors)
     try:
         yield
     except caught as error:
@@ -118,7 +118,7 @@ class Survey(Table):
 
         stata = self.path.suffix.lower() == ".dta"
         read = pyreadstat.read_dta if stata else pyreadstat.read_sav
-        errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError)
+        errors = (pyreadstat.ReadstatError, UnicodeError)
         with _reading(self.path, "Stata data" if stata else "SPSS data", *errors):
             return read(str(self.path), encoding=self.encoding, **options)  # type: ignore
 

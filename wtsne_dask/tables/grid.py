@@ -40,19 +40,29 @@ def find_header(head: Rows, expected: Sequence[str]) -> int:
     The first column does not count, because it is often an index without a name.
     """
     filled = [{at for at, cell in enumerate(row) if cell.strip()} for row in head]
-    if naming := [at for at, row in enumerate(head) if names_any(row, expected)]:
-        return max(naming, key=lambda at: len(filled[at] - {0}))
     rows = [at for at, cells in enumerate(filled) if cells]
     uses = Counter(column for cells in filled for column in cells)
     widest = max(uses.values())
     used = sorted(column for column, count in uses.items() if 2 * count > widest)
     needed = set(used[1:] or used)
-    first = next((at for at in rows if needed <= filled[at]), rows[0])
-    if first > rows[0] and look_numeric(pa.array(head[first]))[0].any():
+    full = next((at for at in rows if needed <= filled[at]), rows[0])
+    # Further down, a row with numbers is data that happens to hold the name as a value.
+    naming = [
+        at
+        for at in rows
+        if names_any(head[at], expected) and (at <= full or not _numeric(head[at]))
+    ]
+    if naming:
+        return max(naming, key=lambda at: len(filled[at] - {0}))
+    if full > rows[0] and _numeric(head[full]):
         # That row is data already, so the header above it leaves some column unnamed.
-        above = [at for at in rows if at < first and 2 * len(filled[at]) > len(used)]
-        return max(above, key=lambda at: len(filled[at]), default=first)
-    return first
+        above = [at for at in rows if at < full and 2 * len(filled[at]) > len(used)]
+        return max(above, key=lambda at: len(filled[at]), default=full)
+    return full
+
+
+def _numeric(row: Sequence[str]) -> bool:
+    return bool(look_numeric(pa.array(row))[0].any())
 
 
 class Grid(Table):
