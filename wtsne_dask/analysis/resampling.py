@@ -20,7 +20,7 @@ from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.mapping import ClusterOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.progress import showing
-from wtsne_dask.store.layout import check_enough_units
+from wtsne_dask.store.layout import check_enough_units, text_array
 
 LEVEL = 0.95
 BOUNDS = ["estimate", "low", "high"]
@@ -172,7 +172,7 @@ def _intervals(observed: dict[str, float], resampled: list[dict[str, float]]) ->
         values = [one[part] for one in resampled]
         low, middle, high = np.quantile(values, [(1 - LEVEL) / 2, 0.5, (1 + LEVEL) / 2])
         rows.append([estimate, max(estimate + (low - middle), 0), estimate + (high - middle)])
-    coords = {"part": list(observed), "bound": BOUNDS}
+    coords = {"part": text_array(observed), "bound": text_array(BOUNDS)}
     return xr.DataArray(rows, coords, ("part", "bound"))
 
 
