@@ -1,6 +1,7 @@
 """The errors that the package raises on purpose."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
+from itertools import islice
 
 
 class InputError(ValueError):
@@ -11,7 +12,7 @@ class ComputeError(RuntimeError):
     """Valid work could not be finished: a solve failed, or the cluster went away."""
 
 
-def listed(names: Sequence[object], most: int = 5) -> str:
+def listed(names: Collection[object], most: int = 5) -> str:
     """Quote the first few names for a message, and count the rest."""
-    shown = ", ".join(repr(str(name)) for name in names[:most])
+    shown = ", ".join(repr(str(name)) for name in islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -36,7 +36,8 @@ def test_likely_missing_codes(values, codes):
 
 def test_declared_codes_are_no_longer_suspected():
     columns = {"u": "a", "x": [*range(11), 88, 99]}
-    assert "--missing-codes 'x=88,99'" in warnings_of(columns)
+    assert "--missing-codes=88,99" in warnings_of(columns)
+    assert "--missing-codes=x=88,99" in warnings_of({**columns, "y": range(13)})
     assert "--missing-codes" not in warnings_of(columns, missing_codes="88,99")
 
 

@@ -50,7 +50,10 @@ def checked_vectors(vectors: Any, pca: int | None = None) -> tuple[np.ndarray, n
     check_enough_units(len(frame))
     ids = text_array(frame.index)
     if (repeated := pd.Index(ids).duplicated()).any():
-        raise InputError(f"The id {ids[repeated][0]!r} belongs to several rows. Ids must differ.")
+        raise InputError(
+            f"The id {ids[repeated][0]!r} belongs to several rows. Vectors need an id each; "
+            "units with several samples are mapped by `run`."
+        )
     values = frame.apply(pd.to_numeric, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if not (finite := np.isfinite(values)).all():
         row, column = np.unravel_index(finite.argmin(), finite.shape)

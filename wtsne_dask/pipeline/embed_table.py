@@ -101,23 +101,26 @@ def _read(
         )
     frame = read_table(table, text=[name for name in (key, label) if name], options=file)
     warnings = frame.attrs["warnings"]
-    labels = None if label is None else frame.pop(label).to_numpy()
+    labels = None if label is None else frame[label].to_numpy()
+    if label not in (None, key):
+        del frame[label]
     if reading.distances:
         headed_only = len(frame) == len(frame.columns) and key in columns.named
         return frame if headed_only else frame.set_index(key), labels, warnings
     text = [name for name, kind in frame.dtypes.items() if kind != np.float64]
     if key is None and first in text and frame[first].is_unique:
         key = first
-    frame = (
-        frame.set_axis(range(1, len(frame) + 1)) if key in (None, label) else frame.set_index(key)
-    )
+    frame = frame.set_axis(range(1, len(frame) + 1)) if key is None else frame.set_index(key)
     if reading.features:
         return (
             frame[_chosen(reading.features, Columns(list(frame), columns.title))],
             labels,
             warnings,
         )
-    if text := [name for name in text if name != key]:
+    text = [name for name in text if name != key]
+    if len(text) == len(frame.columns):
+        raise InputError(f"{columns.title} has no column of numbers to map.")
+    if text:
         warnings.append(f"Columns that hold text are not used: {listed(text)}.")
     return frame.drop(columns=text), labels, warnings
 

@@ -1,6 +1,7 @@
 """Warnings about data that can be mapped, but perhaps not as the user thinks."""
 
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -51,11 +52,14 @@ def on_codes(cleaner: Cleaner) -> list[str]:
     for name, extremes in cleaner.extremes.items():
         if codes := extremes.likely_codes():
             columns[",".join(map(spell, codes))].append(name)
-    return [
-        f"In {listed(names)}, the values {codes} stand apart and look like codes for missing "
-        f"answers. If they are, declare them: --missing-codes '{names[0]}={codes}'."
-        for codes, names in columns.items()
-    ]
+    warnings = []
+    for codes, names in columns.items():
+        scope = "" if len(names) == len(cleaner.extremes) else f"{','.join(names)}="
+        warnings.append(
+            f"In {listed(names)}, the values {codes} stand apart and look like codes for missing "
+            f"answers. If they are, declare them: --missing-codes={shlex.quote(scope + codes)}"
+        )
+    return warnings
 
 
 def on_spread(features: Sequence[str], deviation: np.ndarray, scaled: bool) -> list[str]:
@@ -66,7 +70,7 @@ def on_spread(features: Sequence[str], deviation: np.ndarray, scaled: bool) -> l
     if not scaled and (faint := ~constant & (deviation < _FAINT * deviation.max())).any():
         warnings.append(
             f"Almost no say in the distances: {listed(names[faint])}, with under {_FAINT:.0%} of "
-            f"the spread of {names[deviation.argmax()]!r}. --scale standard gives all the same."
+            f"the spread of {names[deviation.argmax()]!r}. --scale standard evens that out."
         )
     return warnings
 

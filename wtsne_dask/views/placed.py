@@ -3,13 +3,15 @@
 from pathlib import Path
 
 import xarray as xr
+from matplotlib.patheffects import withStroke
 
 from wtsne_dask.analysis.summaries import display_names
 from wtsne_dask.views.canvas import INK, LITERAL, add_note, new_figure, save_figure, short
 from wtsne_dask.views.map import panel_size, plot_map
 
 _MOST_NAMED = 12
-_TEXT = {"color": INK, "fontsize": 8, **LITERAL}
+_HALO = withStroke(linewidth=2.5, foreground="white")
+_TEXT = {"color": INK, "fontsize": 8, "path_effects": [_HALO], "zorder": 6, **LITERAL}
 
 
 def write_placed(run: xr.Dataset, placed: xr.Dataset, path: Path) -> list[str]:

@@ -28,6 +28,8 @@ from wtsne_dask.kernels.transport.simd import (
 from wtsne_dask.kernels.transport.tree import Tree, exchange, hang, set_flows, trace_cycle
 
 FAR = np.float32(1e30)  # the cost in padding
+_ROUNDING = 2.0**-49  # of a flow, when all masses sum to about 1
+_PIVOTS_PER_NODE = 10  # the usual number is below ½
 
 
 class Costs(NamedTuple):
@@ -61,7 +63,7 @@ def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
             for k in range(count):
                 members[k], node = node, following[node]
             outward = spare[leader] > 0
-            i, j = _cheapest_crossing(tree, costs, 0, count, count, outward)
+            i, j = _cheapest_crossing(tree, costs, np.int64(0), count, count, outward)
             if i < 0:
                 return False
             shift = _cost(tree, costs, i, j) - tree.potential[i] + tree.potential[j]
@@ -81,12 +83,12 @@ def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
 
 
 @inner
-def make_feasible(tree: Tree, costs: Costs, dust: float, limit: int) -> int:
-    """Pivot until no flow is below −dust; return the pivots, or −1 if `limit` is not enough."""
-    for pivots in range(limit):
-        top = _worst_arc(tree, dust)
+def make_feasible(tree: Tree, costs: Costs) -> bool:
+    """Pivot until no flow is negative. Return False if that takes suspiciously long."""
+    for _ in range(_PIVOTS_PER_NODE * tree.nodes):
+        top = _worst_arc(tree)
         if top < 0:
-            return pivots
+            return True
         # A negative flow from a source means that its subtree wants mass, and the reverse.
         start, count = np.int64(tree.place[top]), np.int64(tree.size[top])
         outward = top >= tree.n
@@ -98,11 +100,11 @@ def make_feasible(tree: Tree, costs: Costs, dust: float, limit: int) -> int:
         if i < 0:
             break
         stops = trace_cycle(tree, i, j)
-        cut = 0 if outward else tree.nodes
+        cut = (not outward) * tree.nodes
         while tree.scratch[cut] != top:
             cut += 1
         exchange(tree, i, j, _cost(tree, costs, i, j), stops, cut)
-    return -1
+    return False
 
 
 @kernel(inline="always")
@@ -111,20 +113,18 @@ def _cost(tree: Tree, costs: Costs, i: int, j: int) -> float:
 
 
 @inner
-def _worst_arc(tree: Tree, dust: float) -> int:
+def _worst_arc(tree: Tree) -> int:
     """Find the steepest edge: the most negative flow per root of the nodes that would move."""
     nodes, steepest, zero = tree.nodes, splat(np.float32(0)), splat(np.float32(0))
     for k in range(nodes, padded(nodes)):
         tree.flow[k], tree.size[k] = 0.0, 1
-    best, top = np.float32(0), -1
+    top = -1
     for k in range(0, nodes, LANES):
-        lack = minimum(narrow(load(tree.flow, k) + dust), zero)
+        lack = minimum(narrow(load(tree.flow, k) + _ROUNDING), zero)
         size = as_float(load(tree.size, k))
         slope = lack * lack / minimum(size, (nodes + 1) - size)
-        better = lanes_below(steepest, slope)
-        if better:
-            best = -lane_min(zero - slope)
-            steepest = splat(best)
+        if lanes_below(steepest, slope):
+            steepest = splat(-lane_min(zero - slope))
             top = k + lowest_bit(~lanes_below(slope, steepest))
     return top
 
@@ -151,10 +151,12 @@ def _cheapest_crossing(
     width = padded(length)
     matrix = offset(matrix, -first * width)
 
+    a, b = near[0], near[min(1, rows - 1)]  # most sets have no more, while the tree grows
+    pa, pb = np.float32(sign * tree.potential[a]), np.float32(sign * tree.potential[b])
     for j in range(0, width, LANES):
-        store(line, j, splat(FAR))
+        store(line, j, minimum(load(matrix, a * width + j) - pa, load(matrix, b * width + j) - pb))
     near[rows] = near[rows + 1] = near[rows + 2] = near[rows - 1]
-    for k in range(0, rows, 4):
+    for k in range(2, rows, 4):
         a, b, c, d = near[k], near[k + 1], near[k + 2], near[k + 3]
         pa, pb = np.float32(sign * tree.potential[a]), np.float32(sign * tree.potential[b])
         pc, pd = np.float32(sign * tree.potential[c]), np.float32(sign * tree.potential[d])
@@ -173,9 +175,9 @@ def _cheapest_crossing(
     if not least < FAR / 2:
         return -1, -1
     column = 0
-    while not lanes_equal(splat(least), load(line, column)):
+    while column < width and not lanes_equal(splat(least), load(line, column)):
         column += LANES
-    column += lowest_bit(lanes_equal(splat(least), load(line, column)))
+    column += lowest_bit(lanes_equal(splat(least), load(line, column)) | 1 << LANES)
     if column >= length:
         return -1, -1
     row, cheapest = np.int64(near[0]), np.inf

@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.transport.products import Side
 from wtsne_dask.kernels.transport.simd import (
     LANES,
     inner,
     lane_sum,
     load,
     offset,
-    padded,
     splat,
     store,
 )
@@ -24,14 +23,13 @@ _RIDGE = 1e-9  # of the total variance, so that singular covariances have a map 
 
 
 @inner
-def gaussian_potentials(
-    x: Any, y: Any, n: int, m: int, d: int, mass: Any, square: Any, f: Any, g: Any
-) -> None:
-    """Set f and g for centred points stored feature by feature. `square` holds four d × d."""
-    x_factor, y_factor = square, offset(square, d * d)
-    axes, lengths = offset(square, 2 * d * d), offset(square, 3 * d * d)
-    _factor(x, n, d, mass, x_factor)
-    _factor(y, m, d, offset(mass, n), y_factor)
+def gaussian_potentials(x: Side, y: Side, squares: Any) -> None:
+    """Set the duals of two centred sides. `squares` is room for four d × d matrices."""
+    d, x_factor = x.d, squares
+    y_factor, axes = offset(squares, d * d), offset(squares, 2 * d * d)
+    lengths = offset(squares, 3 * d * d)
+    _factor(x, x_factor)
+    _factor(y, y_factor)
     # The rows of LxᵀLy, once rotated to be orthogonal, are the eigenvectors of LyᵀCxLy.
     for k in range(d):
         for r in range(d):
@@ -40,6 +38,7 @@ def gaussian_potentials(
                 total += x_factor[s * d + k] * y_factor[s * d + r]
             axes[k * d + r] = total
     _orthogonalise(axes, d, lengths)
+    # Make the rows of `forward` a factor of B⁻¹, and those of `axes` a factor of B.
     forward = x_factor
     for k in range(d):
         length = np.sqrt(lengths[k])
@@ -53,14 +52,14 @@ def gaussian_potentials(
             for s in range(r + 1, d):
                 total -= y_factor[s * d + r] * axes[k * d + s]
             axes[k * d + r] = total / y_factor[r * d + r]
-    _mapped_norms(x, padded(n), d, forward, f)
-    _mapped_norms(y, padded(m), d, axes, g)
+    _mapped_norms(x, forward)
+    _mapped_norms(y, axes)
 
 
 @inner
-def _factor(points: Any, count: int, d: int, mass: Any, factor: Any) -> None:
+def _factor(side: Side, factor: Any) -> None:
     """Set the lower triangle to the Cholesky factor of the covariance."""
-    width, trace = padded(count), 0.0
+    points, mass, width, d, trace = side.points, side.mass, side.width, side.d, 0.0
     for r in range(d):
         for s in range(r + 1):
             total = splat(0.0)
@@ -90,7 +89,7 @@ def _orthogonalise(rows: Any, d: int, squares: Any) -> None:
                 if overlap * overlap > 1e-4 * squares[r] * squares[s]:
                     settled = False
                     half = (squares[s] - squares[r]) / (2 * overlap)
-                    tangent = np.copysign(1, half) / (abs(half) + np.sqrt(1 + half * half))
+                    tangent = np.copysign(1.0, half) / (abs(half) + np.sqrt(1 + half * half))
                     cosine = 1 / np.sqrt(1 + tangent * tangent)
                     for k in range(d):
                         u, v = rows[r * d + k], rows[s * d + k]
@@ -101,7 +100,7 @@ def _orthogonalise(rows: Any, d: int, squares: Any) -> None:
             break
 
 
-@kernel(inline="always")
+@inner
 def _dot(rows: Any, r: int, s: int, d: int) -> float:
     total = 0.0
     for k in range(d):
@@ -110,7 +109,8 @@ def _dot(rows: Any, r: int, s: int, d: int) -> float:
 
 
 @inner
-def _mapped_norms(points: Any, width: int, d: int, mapping: Any, norms: Any) -> None:
+def _mapped_norms(side: Side, mapping: Any) -> None:
+    points, width, d = side.points, side.width, side.d
     for i in range(0, width, LANES):
         total = splat(0.0)
         for r in range(d):
@@ -118,4 +118,4 @@ def _mapped_norms(points: Any, width: int, d: int, mapping: Any, norms: Any) -> 
             for k in range(d):
                 image += load(points, k * width + i) * mapping[r * d + k]
             total += image * image
-        store(norms, i, total)
+        store(side.dual, i, total)

@@ -63,7 +63,7 @@ def polish(
     tree = tree_in(memory, n, m)
     for node in range(n + m):
         tree.cost[node] = cost[tree.tail[node], tree.head[node] - n]
-    count, limit, pivots = 0, pivot_limit(n + m), 1
+    count, limit, pivots = np.int64(0), pivot_limit(n + m), 1
     while pivots:
         set_potentials(tree)
         if count + n > len(arcs):

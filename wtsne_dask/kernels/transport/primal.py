@@ -44,7 +44,7 @@ def improve(tree: Tree, arcs: np.ndarray, count: int, slack: float, limit: int) 
 @kernel(inline="always")
 def _blocking(tree: Tree, stops: tuple[int, int]) -> int:
     """Of the arcs that run dry first, choose the last along the cycle (Cunningham's rule)."""
-    least, cut = np.inf, 0
+    least, cut = np.inf, np.int64(0)
     for k in range(0, stops[0], 2):
         flow = tree.flow[tree.scratch[k]]
         cut, least = (k if flow < least else cut), min(flow, least)

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from wtsne_dask.kernels.jit import kernel
 
@@ -41,29 +41,16 @@ def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_I32, LANES), lanes))
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
-    """Return a vector as it is, and a number in every lane."""
-    if isinstance(given, Vector):
-        return value
-    number = context.cast(builder, value, given, vector.dtype)
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    return _shuffle(builder, builder.insert_element(empty, number, _I32(0)), [0] * LANES)
-
-
-def _lanewise(emit: Callable[..., Any]) -> Any:
-    """Make an operation on two vectors, of which one may be a number."""
-
-    @intrinsic
-    def operation(_: Any, a: Any, b: Any) -> Any:
-        vector = a if isinstance(a, Vector) else b
-
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pairs = zip(args, signature.args, strict=True)
-            return emit(builder, *(_spread(context, builder, *pair, vector) for pair in pairs))
-
-        return vector(a, b), generate
-
-    return operation
+def _operands(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Return the arguments as vectors of the result's type: a number goes into every lane."""
+    vector, operands = signature.return_type, []
+    for value, given in zip(args, signature.args, strict=True):
+        if not isinstance(given, Vector):
+            number = context.cast(builder, value, given, vector.dtype)
+            empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+            value = _shuffle(builder, builder.insert_element(empty, number, _I32(0)), [0] * LANES)
+        operands.append(value)
+    return operands
 
 
 def _across(emit: Callable[..., Any]) -> Any:
@@ -84,14 +71,17 @@ def _across(emit: Callable[..., Any]) -> Any:
 
 
 def _overload_operator(symbol: Any, instruction: str) -> None:
-    # `contract` lets a product and a sum fuse into one instruction.
-    operation = _lanewise(lambda ir, a, b: getattr(ir, instruction)(a, b, flags=["contract"]))
+    @type_callable(symbol)
+    def result_type(_: Any) -> Any:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
 
-    @overload(symbol, strict=False)
-    def choose(a: Any, b: Any) -> Any:
-        if isinstance(a, Vector) or isinstance(b, Vector):
-            return lambda a, b: operation(a, b)
-        return None
+    @lower_builtin(symbol, Vector, Vector)
+    @lower_builtin(symbol, Vector, types.Number)
+    @lower_builtin(symbol, types.Number, Vector)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        # `contract` lets a product and a sum fuse into one instruction.
+        operands = _operands(context, builder, signature, args)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
 
 
 _overload_operator(operator.add, "fadd")
@@ -101,16 +91,26 @@ _overload_operator(operator.mul, "fmul")
 _overload_operator(operator.truediv, "fdiv")
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+def _extreme(name: str) -> Any:
+    """Make a lane-wise minimum or maximum of a vector and a vector or number."""
+
+    @intrinsic
+    def extreme(_: Any, a: Any, b: Any) -> Any:
+        # Not a compare and select: LLVM would make masked stores of those, which crawl on AMD.
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind = ir.FunctionType(args[0].type, [args[0].type] * 2)
+            full_name = f"{name}.v{LANES}f{a.dtype.bitwidth}"
+            function = cgutils.get_or_insert_function(builder.module, kind, full_name)
+            operands = _operands(context, builder, signature, args)
+            return builder.call(function, operands, fastmath=["nnan", "nsz"])
+
+        return a(a, b), generate
+
+    return extreme
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-minimum, maximum = _lanewise(_smaller), _lanewise(_larger)
-lane_min, lane_max = _across(_smaller), _across(_larger)
+minimum, maximum = _extreme("llvm.minnum"), _extreme("llvm.maxnum")
+lane_min = _across(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 lane_sum = _across(lambda builder, a, b: builder.fadd(a, b))
 
 
@@ -152,7 +152,7 @@ def splat(_: Any, number: Any) -> Any:
     """Return a float in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(context, builder, args[0], number, Vector(number))
+        return _operands(context, builder, signature, args)[0]
 
     return Vector(number)(number), generate
 
@@ -182,17 +182,6 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return types.int64(types.int64), generate
-
-
-@intrinsic
-def bits_of(_: Any, number: Any) -> Any:
-    """Return a float's bits. Among positive floats, they rise with the logarithm."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(number.bitwidth))
-        return builder.sext(bits, ir.IntType(64))
-
-    return types.int64(number), generate
 
 
 @intrinsic

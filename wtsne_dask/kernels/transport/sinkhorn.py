@@ -4,12 +4,13 @@ Exponentials and logarithms are read off the bits of a float32. They are good to
 a potential by far less than the temperature does.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.dual import FAR
+from wtsne_dask.kernels.transport.dual import FAR, Costs
 from wtsne_dask.kernels.transport.simd import (
     LANES,
     from_bits,
@@ -26,51 +27,53 @@ from wtsne_dask.kernels.transport.simd import (
     to_bits,
 )
 
-SCRATCH_LINES = 16
+SCRATCH_LINES = 7 + LANES
+_FIRST_HEAT, _LAST_HEAT = 2.5, 0.35  # in typical gaps between a target's two cheapest sources
+_OVERSHOOT = 0.8
 _OCTAVE = 2.0**23  # what doubling a float32 adds to its bits
 _ONE = 127 * _OCTAVE
 _LOW, _HIGH = _ONE - 50 * _OCTAVE, _ONE + 50 * _OCTAVE  # products of two stay normal numbers
 
 
 @inner
-def warm_potentials(matrix: Any, n: int, m: int, mass: Any, scratch: Any, potential: Any) -> None:
-    """Set dual feasible potentials, close to the optimal ones, for the padded cost matrix."""
-    width = padded(m)
-    f, g, a, b = (
-        scratch,
-        offset(scratch, width),
-        offset(scratch, 2 * width),
-        offset(scratch, 3 * width),
-    )
+def warm_potentials(costs: Costs, n: int, m: int, mass: Any, potential: Any) -> None:
+    """Set dual feasible potentials that are close to the optimal ones. Needs n ≤ m."""
+    matrix, width = costs.by_source, padded(m)
+    f, g, a, b, second = _lines(costs, width)
     for k in range(width):
         a[k] = mass[k] if k < n else 0.0
         b[k] = mass[n + k] if k < m else 0.0
-        f[k] = g[k] = 0.0
+        f[k] = 0.0
     for i in range(n):
         lowest = splat(FAR)
         for j in range(0, width, LANES):
             lowest = minimum(load(matrix, i * width + j), lowest)
         f[i] = lane_min(lowest)
-    second = offset(scratch, 4 * width)
     _column_minima(matrix, n, width, f, g, second)
-    roots = 0.0
+    roots = 0.0  # a mean of roots heeds neither outliers nor ties too much
     for j in range(m):
-        roots += np.sqrt(second[j] - g[j])
-    spacing = (roots / m) ** 2
-    sweeps = 10
-    if sweeps and 1e-20 < spacing < 1e20:
+        roots += math.sqrt(second[j] - g[j])
+    gap, sweeps = (roots / m) * (roots / m), int(2 * math.log2(n) - 3)
+    if sweeps > 0 and 1e-20 < gap < 1e20:
         for j in range(m, width):
             g[j] = 0.0
-        heat = 1.0 * spacing
-        for sweep in range(int(sweeps)):
-            _sweep(matrix, n, width, scratch, heat, 0.5 if sweep else 0.0)
-            heat *= (0.3 / 1.0) ** (1 / sweeps)
+        heat, cooling = _FIRST_HEAT * gap, (_LAST_HEAT / _FIRST_HEAT) ** (1 / sweeps)
+        for sweep in range(sweeps):
+            _sweep(costs, n, width, heat, _OVERSHOOT if sweep else 0.0)
+            heat *= cooling
         _column_minima(matrix, n, width, f, g, second)
     for i in range(n):
         potential[i] = f[i]
     for j in range(m):
         potential[n + j] = -g[j]
-    store(potential, n + m, splat(0.0))
+    store(potential, n + m, splat(0.0))  # vectors read past the last node
+
+
+@kernel(inline="always")
+def _lines(costs: Costs, width: int) -> tuple[Any, Any, Any, Any, Any]:
+    """Return where the potentials f and g and the masses a and b are, and where scratch starts."""
+    f, a = costs.line, offset(costs.line, 2 * width)
+    return f, offset(f, width), a, offset(a, width), offset(a, 2 * width)
 
 
 @inner
@@ -88,16 +91,11 @@ def _column_minima(matrix: Any, n: int, width: int, f: Any, least: Any, second: 
 
 
 @inner
-def _sweep(matrix: Any, n: int, width: int, scratch: Any, heat: float, overshoot: float) -> None:
+def _sweep(costs: Costs, n: int, width: int, heat: float, overshoot: float) -> None:
     """Balance the rows, then the columns, of aᵢbⱼ·2^((fᵢ + gⱼ − cost) / heat), in one reading."""
-    f, g, a, b = (
-        scratch,
-        offset(scratch, width),
-        offset(scratch, 2 * width),
-        offset(scratch, 3 * width),
-    )
-    level, received = offset(scratch, 4 * width), offset(scratch, 5 * width)
-    sent, block = offset(scratch, 6 * width), offset(scratch, 7 * width)
+    f, g, a, b, level = _lines(costs, width)
+    matrix, received, sent = costs.by_source, offset(level, width), offset(level, 2 * width)
+    block = offset(level, 3 * width)  # the kernel's entries in eight rows
     rate = np.float32(_OCTAVE / heat)
     for j in range(0, width, LANES):
         store(level, j, load(g, j) * rate + to_bits(load(b, j)))
@@ -109,17 +107,15 @@ def _sweep(matrix: Any, n: int, width: int, scratch: Any, heat: float, overshoot
             total = next_total = splat(np.float32(0))
             for j in range(0, width, LANES):
                 base = load(level, j)
-                entry = _clipped_power(base + own - load(matrix, i * width + j) * rate)
-                next_entry = _clipped_power(
-                    base + next_own - load(matrix, (i + 1) * width + j) * rate
-                )
+                entry = _power(base + own - load(matrix, i * width + j) * rate)
+                next_entry = _power(base + next_own - load(matrix, (i + 1) * width + j) * rate)
                 store(block, j * LANES + row * LANES, entry)
                 store(block, j * LANES + (row + 1) * LANES, next_entry)
                 total, next_total = total + entry, next_total + next_entry
             sent[row], sent[row + 1] = lane_sum(total), lane_sum(next_total)
         step = _step(load(sent, 0), overshoot)
         store(f, top, load(f, top) + step / rate)
-        store(sent, 0, _clipped_power(step + to_bits(load(a, top))))
+        store(sent, 0, _power(step + to_bits(load(a, top))))
         s0, s1, s2, s3 = sent[0], sent[1], sent[2], sent[3]
         s4, s5, s6, s7 = sent[4], sent[5], sent[6], sent[7]
         for j in range(0, width, LANES):
@@ -128,12 +124,12 @@ def _sweep(matrix: Any, n: int, width: int, scratch: Any, heat: float, overshoot
             total = total + load(at, 16) * s2 + load(at, 24) * s3 + load(at, 32) * s4
             store(received, j, total + load(at, 40) * s5 + load(at, 48) * s6 + load(at, 56) * s7)
     for j in range(0, width, LANES):
-        step = _step(load(received, j) / maximum(load(b, j), 1e-15), overshoot)
-        store(g, j, load(g, j) + step / rate)
+        got, wanted = load(received, j), load(b, j)
+        store(g, j, load(g, j) + _step(got / maximum(wanted, 1e-15), overshoot) / rate)
 
 
 @kernel(inline="always")
-def _clipped_power(bits: Any) -> Any:
+def _power(bits: Any) -> Any:
     return from_bits(minimum(maximum(bits, _LOW), _HIGH))
 
 
