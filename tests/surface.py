@@ -17,7 +17,9 @@ def parameters(function):
     found = {}
     for position, each in enumerate(inspect.signature(function).parameters.values()):
         place = position if each.kind is each.POSITIONAL_OR_KEYWORD else each.kind.description
-        found[each.name] = f"{place}, {'required' if each.default is each.empty else repr(each.default)}"
+        found[each.name] = (
+            f"{place}, {'required' if each.default is each.empty else repr(each.default)}"
+        )
     return found
 
 

@@ -50,7 +50,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_references_name_everything_public():
     api, cli, readme = (
-        (ROOT / name).read_text(encoding="utf-8") for name in ("docs/api.md", "docs/cli.md", "README.md")
+        (ROOT / name).read_text(encoding="utf-8")
+        for name in ("docs/api.md", "docs/cli.md", "README.md")
     )
     assert [name for name in wt.__all__ if not re.search(rf"`{name}\b", api)] == []
     flags = {flag for command in command_flags().values() for flag in command if flag[0] == "-"}

@@ -16,7 +16,13 @@ TRUST = ["trust_parliament", "trust_legalsys", "trust_police"]
 
 
 def against_pot(
-    job: str, units: xr.Dataset, target: float, *, sample: int, repeats: int = 3, merge: bool = False
+    job: str,
+    units: xr.Dataset,
+    target: float,
+    *,
+    sample: int,
+    repeats: int = 3,
+    merge: bool = False,
 ) -> Result:
     """Compare the time per pair: ours over the whole matrix, POT's over a seeded sample of it.
 
@@ -82,8 +88,12 @@ def measure(folder: Path) -> Iterator[Result]:
     real = {"election": election(folder), **real_data()}
     yield against_pot("exact pair, election", real["election"], 10, sample=2000, repeats=1)
     yield against_pot("exact pair, 30 samples, d = 6", gaussian_units(300, 30), 6, sample=2000)
-    yield against_pot("exact pair, 2,000 samples, d = 6", gaussian_units(4, 2000), 10, sample=6, repeats=2)
-    yield against_pot("exact pair, ESS trust items", real["ESS"], 3, sample=231, repeats=1, merge=True)
+    yield against_pot(
+        "exact pair, 2,000 samples, d = 6", gaussian_units(4, 2000), 10, sample=6, repeats=2
+    )
+    yield against_pot(
+        "exact pair, ESS trust items", real["ESS"], 3, sample=231, repeats=1, merge=True
+    )
     for name, units in real.items():
         counts = wt.distance_matrix(units, method="exact", store=folder / f"{name}.zarr").attrs
         fallbacks, solved = counts["pot_fallbacks"], counts["pairs_solved"]

@@ -90,7 +90,9 @@ def test_3000_samples(rng):
 def test_one_sample_units(rng):
     x, y, b = rng.normal(size=(1, 3)), rng.normal(size=(9, 3)), rng.random(9)
     assert solve(x, y, None, b) == close(np.trace(np.cov(y.T, aweights=b, bias=True)))
-    assert solve(x, y, None, b, p=1) == close(np.average(np.linalg.norm(y - x, axis=1), weights=b) ** 2)
+    assert solve(x, y, None, b, p=1) == close(
+        np.average(np.linalg.norm(y - x, axis=1), weights=b) ** 2
+    )
     assert solve(x, x + 1) == 0
     assert solve(x, x + 1, p=1) == close(3)
 
@@ -105,7 +107,10 @@ def test_equal_moments_on_a_line():
 @pytest.mark.parametrize("p", [1, 2])
 class TestInvariance:
     def test_to_order_and_company(self, rng, d, p):
-        clouds = [cloud.round(1) for cloud in random_clouds(5, d, (20, 23)) + random_clouds(3, d, (40, 150))]
+        clouds = [
+            cloud.round(1)
+            for cloud in random_clouds(5, d, (20, 23)) + random_clouds(3, d, (40, 150))
+        ]
         weights = [rng.random(len(cloud)) for cloud in clouds]
         first, second = np.triu_indices(len(clouds), 1)
         together = solve_pairs(load_ragged(units_from(clouds, weights)), first, second, p).squared

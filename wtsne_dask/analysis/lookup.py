@@ -44,7 +44,7 @@ def namesakes(units: xr.Dataset, wanted: str) -> list[str]:
     if "name" not in units or units["name"].values[position].strip().casefold() != text:
         return []
     longer = pd.Series(units["name"].values).str.casefold().str.match(rf"{re.escape(text)}\W")
-    others = [describe(units, at) for at in np.flatnonzero(longer) if at != position]
+    others = [describe(units, at) for at in np.flatnonzero(longer).tolist() if at != position]
     taken = f"{wanted!r} was taken as {describe(units, position)}, not {listed(others)}."
     return [taken] if others else []
 

@@ -8,10 +8,8 @@ import numpy as np
 from wtsne_dask.errors import InputError
 from wtsne_dask.kernels.moments import Moments, unit_moments
 from wtsne_dask.kernels.ragged import Ragged
+from wtsne_dask.store.layout import LARGEST_VALUE, SMALLEST_SCALE
 from wtsne_dask.store.rows import JoinedRows, Rows
-
-# The kernels form fourth powers of the values, which must neither overflow nor vanish.
-LARGEST_VALUE, SMALLEST_SCALE = 1e60, 1e-60
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from wtsne_dask.kernels.ragged import Ragged, offsets_of, rows_of
 
 SCHEMA = {"samples": ("sample", "feature"), "weight": ("sample",), "row_size": ("unit",)}
 MIN_UNITS = 3
+# The kernels form fourth powers of the values, which must neither overflow nor vanish.
+LARGEST_VALUE, SMALLEST_SCALE = 1e60, 1e-60
 
 
 def text_array(values: Iterable[object]) -> np.ndarray:

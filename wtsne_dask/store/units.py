@@ -169,5 +169,5 @@ def publish_units(staging: Path, root: Path, notes: Mapping[str, Any] | None = N
         shutil.rmtree(root / Path(name).name, ignore_errors=True)
     for name in fresh:
         (staging / name).rename(root / name)
-    marks = {VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex}
-    group.attrs.put({**read_attrs(staging), **(notes or {}), **marks})
+    attrs = {**read_attrs(staging), **(notes or {}), VERSION_KEY: FORMAT_VERSION}
+    group.attrs.put({**attrs, _ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex})

@@ -50,8 +50,8 @@ def on_codes(cleaner: Cleaner) -> list[str]:
     """Point out undeclared missing codes, in one warning for the columns that share them."""
     columns = defaultdict(list)
     for name, extremes in cleaner.extremes.items():
-        if codes := extremes.likely_codes():
-            columns[",".join(map(spell, codes))].append(name)
+        if likely := extremes.likely_codes():
+            columns[",".join(map(spell, likely))].append(name)
     warnings = []
     for codes, names in columns.items():
         scope = "" if len(names) == len(cleaner.extremes) else f"{','.join(names)}="

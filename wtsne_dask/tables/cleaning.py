@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.table import TableOptions, as_list
+from wtsne_dask.store.layout import LARGEST_VALUE
 from wtsne_dask.tables.extremes import Extremes
 from wtsne_dask.tables.filters import Filter
 from wtsne_dask.tables.numbers import NumberReader
@@ -17,8 +18,6 @@ from wtsne_dask.tables.roles import Roles, assign_codes
 from wtsne_dask.tables.table import Batch, Table
 from wtsne_dask.tables.text import as_text, is_blank, join_key
 
-# Sums of squares of anything larger could overflow.
-LARGEST = 1e100
 USED, FILTERED, LOST = range(3)
 
 
@@ -94,8 +93,10 @@ class Cleaner:
         roles, count = self.roles, len(batch.rows)
         numbers = {name: read(batch) for name, read in self.readers.items()}
         for name, values in numbers.items():
-            problem = f"is not a finite number below {LARGEST:g}. Correct it, or declare it missing"
-            self._refuse(batch, name, values, np.abs(values) > LARGEST, problem)
+            problem = (
+                f"is not a finite number below {LARGEST_VALUE:g}. Correct it, or declare it missing"
+            )
+            self._refuse(batch, name, values, np.abs(values) > LARGEST_VALUE, problem)
         used, weight = np.ones(count, bool), np.ones(count)
         if roles.weight is not None:
             weight = numbers[roles.weight]
@@ -122,7 +123,7 @@ class Cleaner:
         for name, row in zip(roles.features, features, strict=True):
             if roles.per is not None or roles.per_sum:
                 problem = "is too large after --per. Drop rows with a tiny divisor with --where"
-                self._refuse(batch, name, row, used & (np.abs(row) > LARGEST), problem)
+                self._refuse(batch, name, row, used & (np.abs(row) > LARGEST_VALUE), problem)
             if self.transform == "log10":
                 problem = "has no logarithm. Use --transform asinh, or drop such rows with --where"
                 self._refuse(batch, name, row, used & (row <= 0), problem)

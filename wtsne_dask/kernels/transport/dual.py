@@ -24,6 +24,7 @@ from wtsne_dask.kernels.transport.simd import (
     padded,
     splat,
     store,
+    wide,
 )
 from wtsne_dask.kernels.transport.tree import Tree, exchange, hang, set_flows, trace_cycle
 
@@ -56,14 +57,14 @@ def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
     joined, largest = 0, 1
     while joined < nodes - 1:
         for leader in range(nodes):
-            count = np.int64(size[leader])
+            count = wide(size[leader])
             if not 0 < count <= min(largest, nodes - 1):
                 continue
             node = leader
             for k in range(count):
                 members[k], node = node, following[node]
             outward = spare[leader] > 0
-            i, j = _cheapest_crossing(tree, costs, np.int64(0), count, count, outward)
+            i, j = _cheapest_crossing(tree, costs, wide(0), count, count, outward)
             if i < 0:
                 return False
             shift = _cost(tree, costs, i, j) - tree.potential[i] + tree.potential[j]
@@ -90,7 +91,7 @@ def make_feasible(tree: Tree, costs: Costs) -> bool:
         if top < 0:
             return True
         # A negative flow from a source means that its subtree wants mass, and the reverse.
-        start, count = np.int64(tree.place[top]), np.int64(tree.size[top])
+        start, count = wide(tree.place[top]), wide(tree.size[top])
         outward = top >= tree.n
         if 2 * count <= tree.nodes:
             i, j = _cheapest_crossing(tree, costs, start, count, tree.nodes, outward)
@@ -180,7 +181,7 @@ def _cheapest_crossing(
     column += lowest_bit(lanes_equal(splat(least), load(line, column)) | 1 << LANES)
     if column >= length:
         return -1, -1
-    row, cheapest = np.int64(near[0]), np.inf
+    row, cheapest = wide(near[0]), np.inf
     for k in range(rows):
         price = matrix[near[k] * width + column] - sign * tree.potential[near[k]]
         row, cheapest = (near[k] if price < cheapest else row), min(price, cheapest)

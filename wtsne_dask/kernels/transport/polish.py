@@ -7,7 +7,7 @@ import numpy as np
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.transport.certificate import DUST, certified_cost
 from wtsne_dask.kernels.transport.primal import NOISE, improve, pivot_limit
-from wtsne_dask.kernels.transport.simd import inner, pointer
+from wtsne_dask.kernels.transport.simd import inner, pointer, wide
 from wtsne_dask.kernels.transport.tree import (
     Tree,
     TreeMemory,
@@ -63,7 +63,7 @@ def polish(
     tree = tree_in(memory, n, m)
     for node in range(n + m):
         tree.cost[node] = cost[tree.tail[node], tree.head[node] - n]
-    count, limit, pivots = np.int64(0), pivot_limit(n + m), 1
+    count, limit, pivots = wide(0), pivot_limit(n + m), 1
     while pivots:
         set_potentials(tree)
         if count + n > len(arcs):

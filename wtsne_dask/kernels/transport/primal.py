@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.simd import inner
+from wtsne_dask.kernels.transport.simd import inner, wide
 from wtsne_dask.kernels.transport.tree import Tree, exchange, trace_cycle
 
 NOISE = 2.0**-48  # rounding of a reduced cost, as a share of the potentials at its ends
@@ -33,7 +33,7 @@ def improve(tree: Tree, arcs: np.ndarray, count: int, slack: float, limit: int) 
             best, lowest = (k if reduced < lowest else best), min(reduced, lowest)
         clean += stop - start
         if best >= 0:
-            i, j = np.int64(arcs[best].source), np.int64(arcs[best].target)
+            i, j = wide(arcs[best].source), wide(arcs[best].target)
             stops = trace_cycle(tree, i, j)
             exchange(tree, i, j, arcs[best].cost, stops, _blocking(tree, stops))
             pivots, clean = pivots + 1, 0
@@ -44,7 +44,7 @@ def improve(tree: Tree, arcs: np.ndarray, count: int, slack: float, limit: int) 
 @kernel(inline="always")
 def _blocking(tree: Tree, stops: tuple[int, int]) -> int:
     """Of the arcs that run dry first, choose the last along the cycle (Cunningham's rule)."""
-    least, cut = np.inf, np.int64(0)
+    least, cut = np.inf, 0
     for k in range(0, stops[0], 2):
         flow = tree.flow[tree.scratch[k]]
         cut, least = (k if flow < least else cut), min(flow, least)

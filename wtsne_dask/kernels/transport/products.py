@@ -1,4 +1,4 @@
-"""Squared distances from inner products, computed a vector at a time and never stored in float64."""
+"""Squared distances from inner products, a vector at a time, never stored in float64."""
 
 from typing import Any, NamedTuple
 
@@ -29,7 +29,7 @@ from wtsne_dask.kernels.transport.simd import (
 class Side(NamedTuple):
     """A cloud laid out for vectors. Its raw pointers are padded with zeros to `width`."""
 
-    count: int
+    size: int
     width: int
     d: int
     points: Any  # feature k of point i is at k · width + i
@@ -71,7 +71,7 @@ def fill_costs(costs: Costs, x: Side, y: Side, f: Any, g: Any, scale: float) -> 
                 store(matrix, (i + 2) * width + j, narrow((c + fc) * scale))
                 store(matrix, (i + 3) * width + j, narrow((e + fe) * scale))
         for i in range(top, top + LANES):
-            for j in range(y.count if i < x.count else 0, width):
+            for j in range(y.size if i < x.size else 0, width):
                 matrix[i * width + j] = FAR
         for j in range(0, width, LANES):
             transpose_block(
@@ -84,16 +84,16 @@ def set_floors(x: Side, y: Side, potential: Any) -> None:
     """Set x.dual[i] to a lower bound, rounding included, of minⱼ (‖xᵢ − yⱼ‖² + potential[j])."""
     floor, level, rounding = x.dual, y.dual, (3 * x.d + 12) * EPSILON
     store(level, y.width - LANES, splat(np.inf))
-    for j in range(y.count):
+    for j in range(y.size):
         level[j] = (y.norm[j] + potential[j] - rounding * (y.norm[j] + abs(potential[j]))) / 2
-    for i in range(0, x.count, 4):
+    for i in range(0, x.size, 4):
         la = lb = lc = le = splat(np.inf)
         for j in range(0, y.width, LANES):
             a, b, c, e = _four_rows(x, i, y, j, load(level, j))
             la, lb, lc, le = minimum(la, a), minimum(lb, b), minimum(lc, c), minimum(le, e)
         floor[i], floor[i + 1] = lane_min(la), lane_min(lb)
         floor[i + 2], floor[i + 3] = lane_min(lc), lane_min(le)
-    for i in range(x.count):
+    for i in range(x.size):
         floor[i] = 2 * floor[i] + (1 - rounding) * x.norm[i]
 
 
@@ -108,7 +108,7 @@ def floor_target(x: Side, i: int, y: Side) -> int:
         if lanes_below(value, splat(least)):
             least = lane_min(value)
             best = j + lowest_bit(~lanes_below(splat(least), value))
-    return min(best, y.count - 1)
+    return min(best, y.size - 1)
 
 
 @kernel(inline="always")

@@ -17,7 +17,7 @@ from wtsne_dask.kernels.transport.products import (
     lay_out,
     set_floors,
 )
-from wtsne_dask.kernels.transport.simd import LANES, offset, pointer
+from wtsne_dask.kernels.transport.simd import LANES, offset, pointer, wide
 from wtsne_dask.kernels.transport.sinkhorn import SCRATCH_LINES, warm_potentials
 from wtsne_dask.kernels.transport.tree import (
     Tree,
@@ -80,8 +80,8 @@ def _solve_all(
         source, target = cloud_at(clouds, first[pair]), cloud_at(clouds, second[pair])
         # Each side's masses times the other's total: whole-number weights then balance exactly.
         x, x_moment = lay_out(source, target.total, pointer(memory.sides[0]), mass)
-        y, y_moment = lay_out(target, source.total, pointer(memory.sides[1]), offset(mass, x.count))
-        n, m, moment, total = x.count, y.count, x_moment + y_moment, source.total * target.total
+        y, y_moment = lay_out(target, source.total, pointer(memory.sides[1]), offset(mass, x.size))
+        n, m, moment, total = x.size, y.size, x_moment + y_moment, source.total * target.total
         if n == 1:
             squared[pair] = moment / total
             continue
@@ -107,12 +107,12 @@ def _finish(
     n, value = tree.n, 0.0
     set_flows(tree, x.mass)
     for k in range(1, tree.nodes):
-        node = np.int64(tree.order[k])
+        node = wide(tree.order[k])
         i, j = min(node, tree.parent[node]), max(node, tree.parent[node]) - n
         tree.flow[node] = max(tree.flow[node], 0.0)
         tree.cost[node] = squared_distance(source, i, target, j)
         value += tree.flow[node] * tree.cost[node]
-    count, slack, limit = np.int64(0), GAP / 8 * value, pivot_limit(tree.nodes)
+    count, slack, limit = wide(0), GAP / 8 * value, pivot_limit(tree.nodes)
     for _ in range(_ROUNDS):
         set_potentials(tree)
         set_floors(x, y, offset(tree.potential, n))

@@ -8,15 +8,22 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from wtsne_dask.kernels.jit import kernel
 
 LANES = 8
 _I32 = ir.IntType(32)
+
+# An int32 or a literal as an argument would compile a function once more, for that type.
+wide: Callable[[Any], Any] = np.int64
+
+# Callers leave out an intrinsic's first argument, which numba's own annotations do not allow.
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
 # For functions of pointers, which Python cannot call: leaving out their wrappers saves compiling.
 inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -223,11 +230,12 @@ def transpose_block(
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = context.get_value_type(Vector(origin.dtype)).as_pointer()
 
-        def row(address: Any, first: Any, gap: Any, k: int) -> Any:
+        def row(square: Any, k: int) -> Any:
+            address, first, gap = square
             index = builder.add(first, builder.mul(gap, gap.type(k)))
             return builder.bitcast(builder.gep(address, [index]), kind)
 
-        rows = [builder.load(row(*args[:3], k), align=4) for k in range(LANES)]
+        rows = [builder.load(row(args[:3], k), align=4) for k in range(LANES)]
         for bit in (1, 2, 4):  # swap this bit between the row's and the lane's number
             low = [(k ^ bit) + LANES if k & bit else k for k in range(LANES)]
             masks = [ir.VectorType(_I32, LANES)([k + up for k in low]) for up in (0, bit)]
@@ -236,7 +244,7 @@ def transpose_block(
                 for k in range(LANES)
             ]
         for k in range(LANES):
-            builder.store(rows[k], row(*args[3:], k), align=4)
+            builder.store(rows[k], row(args[3:], k), align=4)
 
     index = types.int64
     return types.void(origin, index, index, copy, index, index), generate

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.simd import LANES, inner, load, offset, pointer, store
+from wtsne_dask.kernels.transport.simd import LANES, inner, load, offset, pointer, store, wide
 
 TreeMemory = tuple[np.ndarray, np.ndarray]
 
@@ -167,7 +167,7 @@ def exchange(
     # Along either path, the arcs lose and gain flow in turn, and the leaving arc ends with none.
     top = path[cut]
     amount = -flow[top] if (cut - stem) & 1 else flow[top]
-    moved, old = np.int64(size[top]), np.int64(place[top])
+    moved, old = wide(size[top]), wide(place[top])
     change = -amount
     for k in range(other, other_stop):
         flow[path[k]] += change
@@ -181,11 +181,11 @@ def exchange(
 
     # The subtree below the leaving arc moves to `anchor`, and the stem up to that arc turns over.
     turned, filled = offset(path, 2 * tree.nodes), 0
-    low = high = np.int64(place[path[stem]])
+    low = high = wide(place[path[stem]])
     above, carried, below, change = anchor, amount, 0, -amount
     for k in range(stem, cut + 1):
         node = path[k]
-        begin, end = np.int64(place[node]), np.int64(place[node] + size[node])
+        begin, end = wide(place[node]), wide(place[node] + size[node])
         filled = _append(turned, filled, order, begin, low)
         filled = _append(turned, filled, order, high, end)
         low, high = begin, end
@@ -196,7 +196,7 @@ def exchange(
         change = -change
 
     # Close the old gap in the preorder and open a new one just after the anchor.
-    new = np.int64(place[anchor]) + 1
+    new = wide(place[anchor]) + 1
     if new <= old:
         for k in range(old - 1, new - 1, -1):
             node = order[k]
