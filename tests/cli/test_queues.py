@@ -136,7 +136,7 @@ def test_a_job_that_the_queue_refuses_is_bad_input(slurm, job, tmp_path):
     environment = {**slurm.environment, "DASK_JOBQUEUE__SLURM__QUEUE": "absent"}
     process = start_wtsne(*job.arguments, "--cluster", "slurm", "-o", tmp_path, env=environment)
     _, errors = process.communicate()
-    assert process.returncode == 2
+    assert process.returncode == 2, errors
     assert "invalid partition" in errors
     assert "Traceback" not in errors
 

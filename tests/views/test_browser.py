@@ -68,7 +68,10 @@ def settle(page):
 
 def place_of_picked(page):
     settle(page)
-    box = page.locator("#marks circle").last.bounding_box()
+    # In one step, since every repaint replaces the ring.
+    box = page.evaluate(
+        "document.querySelector('#marks circle:last-child').getBoundingClientRect()"
+    )
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 

@@ -63,7 +63,6 @@ def local_cluster(count: int) -> Any:
         dashboard_address=_HTTP,
         worker_dashboard_address=_HTTP,
         scheduler_kwargs={"dashboard": False},
-        dashboard=False,
         silence_logs=logging.CRITICAL,
     )
 
@@ -127,6 +126,8 @@ def network_settings(options: WorkerOptions) -> dict[str, Any]:
 
 
 def _submit(cluster: Any, jobs: int) -> None:
+    from distributed import Status
+
     async def submitted() -> None:
         cluster.scale(jobs=jobs)
         await cluster
@@ -134,4 +135,8 @@ def _submit(cluster: Any, jobs: int) -> None:
     try:
         cluster.sync(submitted)
     except RuntimeError as error:
+        # A refused job stays "created", and the cluster would fail an assertion on closing.
+        for job in cluster.workers.values():
+            if job.status == Status.created:
+                job.status = Status.failed
         raise InputError(f"The queue refused a job: {' '.join(str(error).split())}") from error

@@ -41,7 +41,8 @@ def run_tasks(
     cost = np.ones(len(jobs)) if costs is None else np.asarray(costs, float)
     queue = [(int(number), jobs[number]) for number in np.argsort(-cost, kind="stable")]
     task = partial(_on_one_thread, function)
-    with bar(stage, float(cost.sum())) as progress:
+    # The costs are added up again in another order, and tqdm warns if they pass the total.
+    with bar(stage, float(cost.sum()) * (1 + 1e-9)) as progress:
         if (client := active_client()) is None:
             yield from _run_here(partial(task, *shared), queue, lambda n: progress.update(cost[n]))
             return

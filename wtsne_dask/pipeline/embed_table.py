@@ -1,6 +1,5 @@
 """`wtsne embed`: from a table of vectors or distances to an output folder."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,14 @@ import xarray as xr
 from wtsne_dask.analysis.clustering import cluster_with
 from wtsne_dask.analysis.embedding import embed_with
 from wtsne_dask.analysis.neighbor_lists import NeighborLists, neighbor_lists
-from wtsne_dask.analysis.scores import label_scores
 from wtsne_dask.analysis.vectors import checked_vectors, vector_neighbors
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.table import FileOptions
 from wtsne_dask.options.vectors import VectorOptions
 from wtsne_dask.pipeline.folder import OutputFolder
-from wtsne_dask.store.files import replacing
+from wtsne_dask.pipeline.records import describe_map, write_summary, write_units
 from wtsne_dask.store.layout import make_neighbors
-from wtsne_dask.tables.export import write_csv
 from wtsne_dask.tables.names import Columns
 from wtsne_dask.tables.plain import read_table
 from wtsne_dask.tables.sources import open_table
@@ -52,30 +49,16 @@ def embed_table(
         result = result.assign_coords(label=("unit", labels))
     warnings += [*lists.warnings, *embedding.attrs["warnings"], *clusters.attrs["warnings"]]
     folder.clear()
-    write_csv(unit_table(result), out / "units.csv")
+    write_units(result, out / "units.csv")
     summary = {
         "parameters": {**asdict(file), **asdict(reading), **asdict(mapping), **asdict(clustering)},
         "n_units": len(numbers),
         "features": None if reading.distances else list(numbers.columns),
-        "perplexity_used": embedding.attrs["perplexity"],
-        **{name: embedding.attrs[name] for name in ("kl_divergence", "components", "duplicates")},
-        **{name: clusters.attrs[name] for name in ("n_clusters", "seed_agreement")},
-        **({} if labels is None else label_scores(embedding, clusters, labels)),
+        **describe_map(embedding, clusters, labels),
         "warnings": warnings + write_map(result, out / "map.png"),
     }
-    with replacing(out / "summary.json") as path:
-        path.write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    write_summary(summary, out / "summary.json")
     return summary
-
-
-def unit_table(result: xr.Dataset) -> pd.DataFrame:
-    """Return the ids, the coordinates, and whatever else there is per unit."""
-    columns = {"unit": result["unit"].values}
-    columns.update(zip(result["axis"].values, result["embedding"].values.T, strict=True))
-    for name in map(str, (*result.data_vars, *result.coords)):
-        if result[name].dims == ("unit",):
-            columns["n" if name == "row_size" else name] = result[name].values
-    return pd.DataFrame(columns)
 
 
 def _nearest(numbers: pd.DataFrame, reading: VectorOptions, k: int) -> NeighborLists:

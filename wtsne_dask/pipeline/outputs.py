@@ -1,21 +1,20 @@
 """The files of a run."""
 
-import json
 from pathlib import Path
 
 import dask
-import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
 
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.records import write_summary, write_units
 from wtsne_dask.pipeline.stages import Stages
 from wtsne_dask.progress import bar
 from wtsne_dask.store.files import replacing
 from wtsne_dask.store.results import save_group
-from wtsne_dask.tables.export import defused, write_csv
+from wtsne_dask.tables.export import defused
 from wtsne_dask.views.outputs import write_views
 
 CSV_BYTES_PER_DISTANCE = 20
@@ -38,25 +37,13 @@ def write_outputs(
     with stages.timed("write"), dask.config.set(scheduler="threads"):
         folder.clear()
         save_group(folder.store, "results", results.drop_dims("other", errors="ignore"))
-        write_csv(_unit_table(run), folder.path / "units.csv")
+        write_units(run, folder.path / "units.csv")
         if "matrix" in run:
             _write_matrix(run["matrix"], folder.path / "distances.csv")
     with stages.timed("views"), dask.config.set(scheduler="threads"):
         views = options.views
         summary["warnings"] += write_views(run, folder.path, views.geojson, views.geo_key)
-    with replacing(folder.path / "summary.json") as path:
-        text = json.dumps(summary, indent=2, ensure_ascii=False, allow_nan=False)
-        path.write_text(text + "\n", encoding="utf-8")
-
-
-def _unit_table(run: xr.Dataset) -> pd.DataFrame:
-    columns = {"unit": run["unit"].values}
-    columns.update(zip(run["axis"].values, run["embedding"].values.T, strict=True))
-    columns.update(cluster=run["cluster"].values, n=run["row_size"].values)
-    for name in ("name", "label", *run.data_vars, *sorted(map(str, run.coords))):
-        if name in run and run[name].dims == ("unit",) and name != "row_size":
-            columns.setdefault(str(name), run[name].values)
-    return pd.DataFrame(columns)
+    write_summary(summary, folder.path / "summary.json")
 
 
 def _write_matrix(matrix: xr.DataArray, target: Path) -> None:

@@ -6,10 +6,9 @@ from typing import Any
 import xarray as xr
 
 from wtsne_dask.analysis.placement import place
-from wtsne_dask.pipeline.embed_table import unit_table
 from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.records import write_units
 from wtsne_dask.store.results import open_run
-from wtsne_dask.tables.export import write_csv
 from wtsne_dask.views.placed import write_placed
 
 
@@ -18,6 +17,6 @@ def place_table(saved: Path, table: str, out: Path, overrides: dict[str, Any]) -
     run, folder = open_run(saved), OutputFolder(out, ["placed.csv", "placed.png"])
     placed = place(table, run, **overrides)
     folder.claim()
-    write_csv(unit_table(placed), out / "placed.csv")
+    write_units(placed, out / "placed.csv")
     placed.attrs["warnings"] += write_placed(run, placed, out / "placed.png")
     return placed

@@ -17,10 +17,10 @@ from wtsne_dask.analysis.gaussian_check import check_gaussian
 from wtsne_dask.analysis.noise import noise_with
 from wtsne_dask.analysis.permutation import permutations_with
 from wtsne_dask.analysis.resampling import bootstrap_with
-from wtsne_dask.analysis.scores import label_scores
 from wtsne_dask.distances.route import nearest_units
 from wtsne_dask.distances.source import UnitSource
 from wtsne_dask.options.run import RunOptions
+from wtsne_dask.pipeline.records import describe_map
 from wtsne_dask.store.format import read_attrs
 from wtsne_dask.store.results import load_group, save_group
 from wtsne_dask.store.units import WRITE_KEY
@@ -77,14 +77,10 @@ def analyse(
     parts = [mapped, grouped, *checks, _moments(units), nearest]
     results = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
     results.attrs = {}
-    labels = units.dataset.get("label")
     summary = {
         "pairs_solved": int(nearest.attrs["pairs_solved"]),
         "pot_fallbacks": int(nearest.attrs.get("pot_fallbacks", 0)),
-        "perplexity_used": embedding.attrs["perplexity"],
-        **{name: embedding.attrs[name] for name in ("kl_divergence", "components", "duplicates")},
-        **{name: clusters.attrs[name] for name in ("n_clusters", "seed_agreement")},
-        **({} if labels is None else label_scores(embedding, clusters, labels)),
+        **describe_map(embedding, clusters, units.dataset.get("label")),
     }
     findings = [line for check in checks for line in check.attrs["summary"].get("findings", ())]
     for check in checks:

@@ -84,7 +84,7 @@ def as_map(run: xr.Dataset | xr.DataArray) -> xr.Dataset:
 
 def per_unit_names(run: xr.Dataset) -> list[str]:
     """Return the variables that can colour a map by their name."""
-    names = [str(name) for name, variable in run.variables.items() if variable.dims == ("unit",)]
+    names = sorted(str(name) for name, each in run.variables.items() if each.dims == ("unit",))
     return ["n" if name == "row_size" else name for name in names if name not in ("unit", "name")]
 
 
