@@ -7,11 +7,11 @@ import numba
 import numpy as np
 import ot
 import xarray as xr
-from harness import Result, best_time, duration, one_thread, speedup
+from harness import Result, best_time, best_times, duration, one_thread, speedup
 from llvmlite import binding
 
 import wtsne_dask as wt
-from wtsne_dask.kernels.bures import bures_tile, lanes, nuclear
+from wtsne_dask.kernels.bures import bures_tile, lanes, nuclear, quadrature
 
 # d: (our units, POT's units, target with AVX-512). POT's batch holds n² d × d matrices.
 JOBS = {2: (4096, 512, 150), 6: (4096, 256, 100), 12: (2048, 128, 40), 30: (768, 40, 25)}
@@ -57,9 +57,10 @@ def against_peers(units: xr.Dataset, peer_count: int, target: float) -> Iterator
     matrix = wt.distance_matrix(units).values[np.ix_(some, some)]
     above = np.triu_indices(peer_count, 1)
     np.testing.assert_allclose(matrix[above], by_pot()[above], rtol=1e-7)
-    ours = best_time(lambda: wt.distance_matrix(units).compute()) / (n * (n - 1) / 2)
+    ours, peer = best_times(lambda: wt.distance_matrix(units).compute(), by_pot, repeats=7)
+    ours /= n * (n - 1) / 2
     job = f"Gaussian pair, d = {d}, {n:,} units"
-    yield speedup(f"{job}: POT", ours, best_time(by_pot) / peer_count**2, target)
+    yield speedup(f"{job}: POT", ours, peer / peer_count**2, target)
     if d == 6:
         yield speedup(f"{job}: authors' package", ours, authors_seconds(clouds[:128]))
 
@@ -79,11 +80,14 @@ def authors_seconds(clouds: np.ndarray) -> float:
 def kernel_alone(d: int, peak: float) -> Result:
     """Count a multiply-add as two operations, and a division or root as one."""
     n = 1024 if d == 2 else 1536 // d
-    a, b = np.tril(np.random.default_rng(0).normal(size=(2, n, d, d)))
+    a, b = np.linalg.qr(np.random.default_rng(0).normal(size=(2, n, 4 * d, d)), mode="r").mT
     seconds = best_time(lambda: bures_tile(a, b), 7) / n**2
-    per_node = 4 * d + 1 if d <= nuclear.LARGEST_POLYNOMIAL else 15 * d
+    if d <= nuclear.LARGEST_POLYNOMIAL:  # these factors are far from singular
+        integral = len(quadrature.short_rule()[0]) * (4 * d + 1)
+    else:
+        integral = len(quadrature.full_rule()[0]) * 15 * d
     product, reflections = d * (d + 1) * (2 * d + 1) / 3, 8 * d**3 / 3
-    flops = 20 if d == 2 else product + reflections + len(nuclear.NODES) * per_node
+    flops = 20 if d == 2 else product + reflections + integral
     share = f"{duration(seconds)}, {giga(flops / seconds)}, {flops / seconds / peak:.0%} of peak"
     return Result(f"Bures kernel alone, d = {d}", share)
 

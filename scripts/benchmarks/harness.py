@@ -53,6 +53,12 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def best_times(*works: Callable[[], object], repeats: int = 3) -> list[float]:
+    """Return each one's shortest time. They take turns, so that a busy spell hits all alike."""
+    rounds = [[best_time(work, 1) for work in works] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Run Dask tasks and BLAS on the calling thread alone."""

@@ -18,6 +18,7 @@ from harness import (
     ELECTION_RECIPE,
     Result,
     best_time,
+    best_times,
     duration,
     election_command,
     election_csv,
@@ -40,9 +41,9 @@ def measure(folder: Path) -> Iterator[Result]:
         shutil.rmtree(folder / "out", ignore_errors=True)
         on_one_core([*election_command(folder), "--lambda", "0.75", "-o", str(folder / "out")])
 
-    authors = best_time(lambda: on_one_core([sys.executable, peers.__file__, table]))
+    times = best_times(gaussian_run, lambda: on_one_core([sys.executable, peers.__file__, table]))
     job = "Gaussian election, whole process, against WassersteinTSNE"
-    yield speedup(job, best_time(gaussian_run), authors, 2)
+    yield speedup(job, *times, 2)
 
     with one_thread():
         matrix = wt.run(table, matrix=True, **ELECTION_RECIPE)["matrix"].values

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy.linalg import orthogonal_procrustes
 
 from wtsne_dask.kernels.bures import bures_pairs, bures_tile, bures_triangle
-from wtsne_dask.kernels.bures.nuclear import LARGEST_POLYNOMIAL, NODES, WEIGHTS
+from wtsne_dask.kernels.bures.nuclear import LARGEST_POLYNOMIAL
+from wtsne_dask.kernels.bures.quadrature import SHORT_FROM, full_rule, short_rule
 
 DIMENSIONS = [1, 2, 3, 6, LARGEST_POLYNOMIAL, LARGEST_POLYNOMIAL + 1, 50]
 
@@ -51,10 +52,22 @@ def by_decimals(a, b):
         return float((a * a).sum() + (b * b).sum() - 2 * sum((row @ row).sqrt() for row in m))
 
 
-def test_the_quadrature_gives_every_singular_value():
-    sigma = np.concatenate([np.logspace(-20, 0, 5000), np.linspace(0, 1, 5000)])
+@pytest.mark.parametrize(("rule", "least"), [(full_rule, 1e-20), (short_rule, SHORT_FROM)])
+def test_the_quadrature_gives_every_singular_value(rule, least):
+    nodes, weights = rule()
+    sigma = np.concatenate([np.geomspace(least, 1, 5000), np.linspace(least, 1, 5000)])
     squared = sigma[:, None] ** 2
-    assert np.abs((WEIGHTS * squared / (1 + NODES * squared)).sum(1) - sigma).max() < 1e-15
+    assert np.abs((weights * squared / (1 + nodes * squared)).sum(1) - sigma).max() < 1e-15
+
+
+@pytest.mark.parametrize("d", [3, 6, LARGEST_POLYNOMIAL])
+def test_no_digit_is_lost_where_the_rules_change_over(d):
+    rng = np.random.default_rng(d)
+    a = np.array([factor_of(rng.normal(size=(3 * d, d))) for _ in range(200)])
+    a[:, -1, -1] *= np.geomspace(1e-9, 1, 200)
+    b = factor_of(rng.normal(size=(3 * d, d)))
+    expected = [by_procrustes(each, b) for each in a]
+    np.testing.assert_allclose(bures_tile(a, b[None])[:, 0], expected, rtol=2e-13)
 
 
 @pytest.mark.parametrize("d", [*DIMENSIONS, 120])

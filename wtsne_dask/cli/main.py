@@ -1,6 +1,7 @@
 """Entry point: picks the subcommand and turns errors into messages and exit codes."""
 
 import argparse
+import gc
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {RESUME}", 1)
     return 0
+
+
+def program() -> int:
+    """Run `main` as a process of its own, whose garbage collector is ours to set."""
+    # Searching the libraries' million objects for cycles, while they load and again on leaving,
+    # would take a fifth of a small run.
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,5 +1,6 @@
 """How the matrix is cut into square tiles, and what each costs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from wtsne_dask.distances.source import UnitSource
 
 # Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
 TASK_SECONDS = 1.0
-_SIDES = (4, 1000)  # not 1,024: mirroring a tile of that stride thrashes the cache
+_SIDES = (4, 2048)
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,10 @@ class Grid:
         if side is None:
             sizes = typical_sizes(source.sizes)
             pair = method.pair_seconds(sizes[:, None], sizes, source.dimension).mean()
-            side = int(np.clip(2 ** np.round(np.log2(TASK_SECONDS / pair) / 2), *_SIDES))
+            most = np.clip(np.sqrt(TASK_SECONDS / pair), *_SIDES)
+            side = math.ceil(len(source.ids) / math.ceil(len(source.ids) / most))
+            if side % 128 == 0:  # mirroring a tile of such a stride thrashes the cache
+                side += 8
         return cls(len(source.ids), min(side, len(source.ids)))
 
     def __len__(self) -> int:

@@ -20,7 +20,7 @@ class Ragged(NamedTuple):
     def take(self, positions: np.ndarray) -> "Ragged":
         """Return the chosen units, in the order given."""
         rows, offsets = rows_of(self.offsets, positions)
-        return Ragged(self.samples[rows], self.weight[rows], offsets)
+        return Ragged(self.samples.take(rows, axis=0), self.weight.take(rows), offsets)
 
 
 def offsets_of(sizes: np.ndarray) -> np.ndarray:

@@ -5,14 +5,15 @@ Reflections make the matrix M bidiagonal. With P(u) = det(I + u MᵀM) = Π (1 +
     Σ σ = (2/π) ∫ cosh(y) P′(u)/P(u) dy  over y > 0, where u = sinh²(y).
 
 On a bidiagonal matrix P and P′ are sums of positive terms, so nothing cancels, and one fixed
-quadrature rule serves every σ from 0 to 1. There is no iteration and no branch, and singular
-matrices are as accurate as any: an eigenvalue of MᵀM would lose half the digits of a small σ.
+quadrature rule serves every σ from 0 to 1. There is no iteration, and singular matrices are as
+accurate as any: an eigenvalue of MᵀM would lose half the digits of a small σ.
 """
 
 import numpy as np
 
 from wtsne_dask.kernels.bures.lanes import (
     Lanes,
+    any_greater,
     copysign,
     fma,
     if_greater,
@@ -21,26 +22,13 @@ from wtsne_dask.kernels.bures.lanes import (
     sqrt,
     store,
 )
+from wtsne_dask.kernels.bures.quadrature import SHORT_FROM, full_rule, short_rule
 from wtsne_dask.kernels.jit import kernel
 
-
-def _quadrature(count: int = 72, reach: float = 38.0) -> tuple[np.ndarray, np.ndarray]:
-    """Return nodes u and weights w with |Σ w σ²/(1 + u σ²) − σ| < 1e-15 for 0 ≤ σ ≤ 1.
-
-    It is the midpoint rule after a smooth, odd change of variable. The steps widen as y nears
-    `reach`, because only a σ of about exp(−y) is sensitive to them.
-    """
-    t = (np.arange(count) + 0.5) / count
-    rounded = np.hypot(t, 0.1) / np.hypot(1, 0.1)  # |t| without its corner
-    root = np.sqrt(1 - rounded)
-    y = reach * t / (1 + root)
-    slope = y / t + y / (1 + root) * t * rounded / (t * t + 0.01) / (2 * root)
-    return np.sinh(y) ** 2, 2 / np.pi * np.cosh(y) * slope / count
-
-
-NODES, WEIGHTS = _quadrature()
+NODES, WEIGHTS = full_rule()
 LAST_NODE = NODES[-1]
-SCALED_NODES, SCALED_WEIGHTS = NODES / LAST_NODE, WEIGHTS / LAST_NODE
+# Rows of (u, w) / LAST_NODE: the full rule with its smallest terms first, then the short one.
+RULES = np.hstack([np.array([NODES, WEIGHTS])[:, ::-1], short_rule()]).T.copy() / LAST_NODE
 # P grows by up to LAST_NODE with each dimension. Started from FLOOR, it fits a float64 until:
 LARGEST_POLYNOMIAL = 18
 FLOOR = 1e-280
@@ -87,15 +75,31 @@ def _reflect(
     head += norm
     store(work, start, head)
     scale = if_greater(squared, splat(1e-200), splat(-1.0) / (norm * head), splat(0.0))
-    for j in range(1, others + 1):
-        other = start + j * across
-        step = load(work, start) * load(work, other)
-        for i in range(1, length):
-            step = fma(load(work, start + i * along), load(work, other + i * along), step)
+    # Loads are the bottleneck, so two at a time share those of the mirror.
+    for j in range(1, others, 2):
+        one, two = start + j * across, start + (j + 1) * across
+        step, next_step = head * load(work, one), head * load(work, two)
+        for k in range(1, length):
+            i = k * along
+            entry = load(work, start + i)
+            step = fma(entry, load(work, one + i), step)
+            next_step = fma(entry, load(work, two + i), next_step)
+        step, next_step = step * scale, next_step * scale
+        for k in range(length):
+            i = k * along
+            entry = load(work, start + i)
+            store(work, one + i, fma(entry, step, load(work, one + i)))
+            store(work, two + i, fma(entry, next_step, load(work, two + i)))
+    if others % 2:
+        last = start + others * across
+        step = head * load(work, last)
+        for k in range(1, length):
+            i = k * along
+            step = fma(load(work, start + i), load(work, last + i), step)
         step *= scale
-        for i in range(length):
-            at = other + i * along
-            store(work, at, fma(load(work, start + i * along), step, load(work, at)))
+        for k in range(length):
+            i = k * along
+            store(work, last + i, fma(load(work, start + i), step, load(work, last + i)))
     return squared
 
 
@@ -115,25 +119,34 @@ def _integrate_polynomial(work: np.ndarray, d: int) -> Lanes:
             store(work, older + power, fma(entry, lower, load(work, newer + power)))
         newer, older = older, newer
 
-    # Each division waits in memory for one turn, so that it overlaps the next node's products.
-    slope_row, value_row, total_row = older, older + 1, older + 2
-    store(work, slope_row, splat(0.0))
-    store(work, value_row, splat(1.0))
-    store(work, total_row, splat(0.0))
-    weight = 0.0
-    for node in range(len(NODES) - 1, -1, -1):
-        ratio = load(work, slope_row) / load(work, value_row)
-        store(work, total_row, fma(ratio, splat(weight), load(work, total_row)))
-        u, weight = splat(SCALED_NODES[node]), SCALED_WEIGHTS[node]
-        slope = load(work, newer + d)
-        value = fma(slope, u, load(work, newer + d - 1))
+    # The two highest coefficients are in the ratio Σ 1/σ², which bounds the smallest σ. Each lane
+    # takes the rule that it needs itself, so that its result does not depend on the others.
+    top = load(work, newer + d)
+    enough = fma(load(work, newer + d - 1), splat(SHORT_FROM**2 * LAST_NODE), splat(FLOOR))
+    short = full = splat(0.0)
+    if any_greater(top, enough):
+        short = _apply_rule(work, newer, d, len(NODES), len(RULES))
+    if any_greater(if_greater(top, enough, splat(0.0), splat(1.0)), splat(0.0)):
+        full = _apply_rule(work, newer, d, 0, len(NODES))
+    return if_greater(top, enough, short, full)
+
+
+@kernel(inline="always")
+def _apply_rule(work: np.ndarray, polynomial: int, d: int, start: int, stop: int) -> Lanes:
+    """Return Σ w P′(u)/P(u) over RULES[start:stop], two nodes to each load of a coefficient."""
+    total = splat(0.0)
+    for node in range(start, stop, 2):
+        u, v = splat(RULES[node, 0]), splat(RULES[node + 1, 0])
+        u_slope = v_slope = load(work, polynomial + d)
+        term = load(work, polynomial + d - 1)
+        u_value, v_value = fma(u_slope, u, term), fma(v_slope, v, term)
         for power in range(d - 2, -1, -1):
-            slope = fma(slope, u, value)
-            value = fma(value, u, load(work, newer + power))
-        store(work, slope_row, slope)
-        store(work, value_row, value)
-    ratio = load(work, slope_row) / load(work, value_row)
-    return fma(ratio, splat(weight), load(work, total_row))
+            term = load(work, polynomial + power)
+            u_slope, v_slope = fma(u_slope, u, u_value), fma(v_slope, v, v_value)
+            u_value, v_value = fma(u_value, u, term), fma(v_value, v, term)
+        total = fma(u_slope / u_value, splat(RULES[node, 1]), total)
+        total = fma(v_slope / v_value, splat(RULES[node + 1, 1]), total)
+    return total
 
 
 @kernel()

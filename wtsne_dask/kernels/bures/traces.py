@@ -159,17 +159,21 @@ def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
 @kernel()
 def _multiply(x: np.ndarray, y: np.ndarray, scale: Lanes, work: np.ndarray, d: int) -> None:
     """Write scale · XᵀY or its transpose, so that the factor with the larger key comes first."""
-    key = len(x) - 1
+    lead, zero = load(x, len(x) - 1) - load(y, len(x) - 1), splat(0.0)
     column_i = 0  # entry (k, i) of a factor is row column_i + k of its pack
     for i in range(d):
         column_j = 0
-        for j in range(i + 1):
-            one = load(x, column_i + i) * load(y, column_j + i)
-            other = load(y, column_i + i) * load(x, column_j + i)
+        x_head, y_head = load(x, column_i + i), load(y, column_i + i)
+        for j in range(i):
+            one, other = x_head * load(y, column_j + i), y_head * load(x, column_j + i)
             for k in range(i + 1, d):
                 one = fma(load(x, column_i + k), load(y, column_j + k), one)
                 other = fma(load(y, column_i + k), load(x, column_j + k), other)
-            store(work, i * d + j, if_greater(load(x, key), load(y, key), one, other) * scale)
-            store(work, j * d + i, if_greater(load(x, key), load(y, key), other, one) * scale)
+            store(work, i * d + j, if_greater(lead, zero, one, other) * scale)
+            store(work, j * d + i, if_greater(lead, zero, other, one) * scale)
             column_j += d - 1 - j
+        own = x_head * y_head
+        for k in range(i + 1, d):
+            own = fma(load(x, column_i + k), load(y, column_i + k), own)
+        store(work, i * d + i, own * scale)
         column_i += d - 1 - i
