@@ -10,7 +10,7 @@ from wtsne_dask.distances.source import UnitSource
 
 # Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
 TASK_SECONDS = 1.0
-_SIDES = (4, 2048)
+_SIDES = (4, 1000)  # a larger tile no longer stays in the cache
 
 
 @dataclass(frozen=True)

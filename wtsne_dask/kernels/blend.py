@@ -40,16 +40,19 @@ def _blend_tile(
     mean_weight: float,
     shape_weight: float,
 ) -> None:
-    squared = np.empty(tile.shape[1])
+    squared, last = np.zeros(tile.shape[1]), mean.shape[1] - 1
     for i in range(tile.shape[0]):
-        squared[:] = 0.0
-        for f in range(mean.shape[1]):
+        for f in range(last):
             high, low = mean[i, f], residual[i, f]
             for j in range(tile.shape[1]):
                 gap = (high - mean_across[f, j]) + (low - residual_across[f, j])
                 squared[j] += gap * gap
+        # The last feature, and clearing for the next row, fit into the wait for the roots.
+        high, low = mean[i, last], residual[i, last]
         for j in range(tile.shape[1]):
-            tile[i, j] = np.sqrt(mean_weight * squared[j] + shape_weight * tile[i, j])
+            gap = (high - mean_across[last, j]) + (low - residual_across[last, j])
+            whole, squared[j] = squared[j] + gap * gap, 0.0
+            tile[i, j] = np.sqrt(mean_weight * whole + shape_weight * tile[i, j])
 
 
 @kernel()

@@ -11,6 +11,7 @@ from wtsne_dask.kernels.bures import rotations, traces
 from wtsne_dask.kernels.bures.lanes import LANES, empty_rows
 from wtsne_dask.kernels.bures.nuclear import work_rows
 from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.memory import aligned_empty
 
 
 def bures_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -56,9 +57,10 @@ def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
         return _diagonal_tile(
             _plain(np.abs(a.diagonal(0, 1, 2))), _plain(np.abs(b.diagonal(0, 1, 2)).T)
         )
-    squared = np.empty((len(a), len(b)))
+    squared = aligned_empty((len(a), len(b)))
     x, packs = empty_rows(traces.pack_rows(d)), empty_rows(-(-len(b) // LANES), traces.pack_rows(d))
-    flagged = traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared)
+    flagged = np.zeros(len(a), bool)
+    traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared, flagged)
     rows = np.flatnonzero(flagged)
     among, second = np.nonzero(squared[rows] == traces.UNSURE)
     first = rows[among]

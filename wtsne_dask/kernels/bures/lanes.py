@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
+from wtsne_dask.kernels.memory import aligned_empty
+
 LANES = 16  # four AVX2 registers: enough independent work to hide the latency of each step
 
 Lanes = Any  # for annotations: the values exist only inside compiled code
@@ -40,10 +42,7 @@ _LANES = _LanesType()
 
 def empty_rows(*shape: int) -> np.ndarray:
     """Return an array of shape (*shape, LANES) whose rows do not straddle cache lines."""
-    size = int(np.prod(shape)) * LANES
-    memory = np.empty(size + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + size].reshape(*shape, LANES)
+    return aligned_empty((*shape, LANES))
 
 
 def _register(function: Any, signature: Any, emit: Callable[..., Any]) -> None:

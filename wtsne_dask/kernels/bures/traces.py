@@ -60,7 +60,7 @@ def solve_pairs(
             squared[start + lane] = work[0, lane]
 
 
-@kernel()
+@kernel(_nrt=False)  # counting references to the packs would take as long as a pair of d = 2
 def solve_tile(
     a: np.ndarray,
     b: np.ndarray,
@@ -69,7 +69,8 @@ def solve_tile(
     packs: np.ndarray,
     work: np.ndarray,
     squared: np.ndarray,
-) -> np.ndarray:
+    flagged: np.ndarray,
+) -> None:
     """Fill `squared` for all of a with all of b, and flag the rows that hold an UNSURE.
 
     If `mirrored`, a is b, and only the entries above the diagonal are filled.
@@ -79,7 +80,6 @@ def solve_tile(
         for lane in range(LANES):
             _gather(b, min(block * LANES + lane, len(b) - 1), packs[block], lane)
         _describe(packs[block], d)
-    flagged = np.zeros(len(a), np.bool_)
     for i in range(len(a)):
         _gather(a, i, x, 0)
         for row in range(len(x)):
@@ -96,7 +96,6 @@ def solve_tile(
             for j in range(max(start, begin), min(start + LANES, len(b))):
                 squared[i, j] = work[0, j - start]
                 flagged[i] |= squared[i, j] == UNSURE
-    return flagged
 
 
 @kernel(inline="always")

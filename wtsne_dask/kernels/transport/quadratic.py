@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.memory import aligned_empty
 from wtsne_dask.kernels.transport.certificate import GAP, RESOLUTION, certified_cost
 from wtsne_dask.kernels.transport.clouds import Cloud, Clouds, cloud_at, squared_distance
 from wtsne_dask.kernels.transport.dual import Costs, grow, make_feasible
@@ -49,9 +50,9 @@ def solve_quadratic(clouds: Clouds, first: np.ndarray, second: np.ndarray) -> np
     width, d = int(sizes.max()), clouds.points.shape[1]
     memory = Memory(
         tree_memory(2 * width),
-        _aligned(2, int((sizes[first] * sizes[second]).max()), np.float32),
-        _aligned(SCRATCH_LINES, width, np.float32),
-        _aligned(2, (d + 2) * width, np.float64),
+        aligned_empty((2, int((sizes[first] * sizes[second]).max())), np.float32),
+        aligned_empty((SCRATCH_LINES, width), np.float32),
+        aligned_empty((2, (d + 2) * width), np.float64),
         np.empty(2 * width),
         np.empty(4 * min(d, width) ** 2),
         np.empty(8 * width, ARC),
@@ -59,13 +60,6 @@ def solve_quadratic(clouds: Clouds, first: np.ndarray, second: np.ndarray) -> np
     squared = np.zeros(len(first))
     _solve_all(clouds, first, second, memory, squared)
     return squared
-
-
-def _aligned(rows: int, columns: int, dtype: type) -> np.ndarray:
-    """Allocate from the start of a cache line, so that no vector straddles two."""
-    spare: np.ndarray = np.empty(rows * columns + 16, dtype)
-    skip = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[skip : skip + rows * columns].reshape(rows, columns)
 
 
 @kernel()
