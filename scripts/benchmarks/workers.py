@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from distributed import Client, get_task_stream
-from harness import Result, duration, election, speedup
+from harness import Result, best_time, duration, election, speedup
 
 import wtsne_dask as wt
 from wtsne_dask.cli.workers import local_cluster
+from wtsne_dask.distances.tasks import gather_tasks
 
 K, MANY_CORES = 90, 1000
 
@@ -19,15 +20,18 @@ K, MANY_CORES = 90, 1000
 def measure(folder: Path) -> Iterator[Result]:
     wt.save_units(election(folder), folder / "units.zarr")
     units = wt.open_units(folder / "units.zarr")
-    alone, _, _ = on_workers(units, 1, folder / "one.zarr")
-    paired, tasks, matrix = on_workers(units, 2, folder / "two.zarr")
+    runs: dict[int, list] = {1: [], 2: []}
+    for turn, count in enumerate([1, 2] * 3):
+        runs[count].append(on_workers(units, count, folder / f"{turn}.zarr"))
+    alone = min(seconds for seconds, _, _ in runs[1])
+    paired, tasks, matrix = min(runs[2], key=lambda run: run[0])
     yield speedup("exact election matrix, two workers against one", paired, alone, 1.8)
     overhead = 1 - tasks.sum() / (2 * paired)
     measured = f"{overhead:.1%} of the workers' time is outside the {len(tasks)} tasks"
     yield Result("scheduler overhead, idle workers included", measured, "< 5%", overhead < 0.05)
 
-    # As if the scheduler, which is serial, were to blame for all the time outside tasks.
-    dispatch = (2 * paired - tasks.sum()) / len(tasks)
+    dispatch = empty_task_seconds()
+    yield Result("an empty task, client and scheduler included", duration(dispatch))
     for name, costs in (("this job", tasks), ("ten times the units", np.tile(tasks, 100))):
         seconds = makespan(costs, dispatch)
         measured = f"{duration(seconds)}, {costs.sum() / seconds:.0f}× one core"
@@ -56,6 +60,13 @@ def on_workers(units: xr.Dataset, count: int, store: Path) -> tuple[float, np.nd
         spans = [span for task in stream.data for span in task["startstops"]]
         tasks = [span["stop"] - span["start"] for span in spans if span["action"] == "compute"]
         return seconds, np.array(tasks), matrix.values
+
+
+def empty_task_seconds(count: int = 2000) -> float:
+    """Return the time per task when nothing but handing tasks out limits the pace."""
+    with local_cluster(2) as cluster, Client(cluster):
+        jobs = [(number,) for number in range(count)]
+        return best_time(lambda: gather_tasks(abs, jobs, stage="empty"), 2) / count
 
 
 def load_kernels(units: xr.Dataset) -> None:

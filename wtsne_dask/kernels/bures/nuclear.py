@@ -52,13 +52,18 @@ def nuclear_norm(work: np.ndarray, d: int) -> Lanes:
 def _bidiagonalise(work: np.ndarray, d: int) -> None:
     """Write the squares of the band, from the top left to the bottom right, after the matrix."""
     band = d * d
-    for k in range(d - 1):
+    for k in range(d - 2):
         corner = k * d + k
         store(work, band + 2 * k, _reflect(work, corner, d - k, d, d - k - 1, 1))
-        if k < d - 2:
-            store(work, band + 2 * k + 1, _reflect(work, corner + 1, d - k - 1, 1, d - k - 1, d))
-    for step, entry in ((2 * d - 3, band - 1 - d), (2 * d - 2, band - 1)):
-        store(work, band + step, load(work, entry) * load(work, entry))
+        store(work, band + 2 * k + 1, _reflect(work, corner + 1, d - k - 1, 1, d - k - 1, d))
+    # The last 2 × 2 block takes a rotation, whose squares need no root.
+    a, b = load(work, band - d - 2), load(work, band - d - 1)
+    c, e = load(work, band - 2), load(work, band - 1)
+    squared, tiny = fma(a, a, c * c), splat(1e-200)
+    inverse, above, below = splat(1.0) / squared, fma(a, b, c * e), fma(a, e, -(b * c))
+    store(work, band + 2 * d - 4, squared)
+    store(work, band + 2 * d - 3, if_greater(squared, tiny, above * inverse * above, b * b))
+    store(work, band + 2 * d - 2, if_greater(squared, tiny, below * inverse * below, e * e))
 
 
 @kernel(inline="always")
