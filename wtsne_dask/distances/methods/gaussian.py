@@ -35,7 +35,7 @@ class Gaussian(Method):
         return Solved(bures_triangle(a) if rows == columns else bures_tile(a, b), 0)
 
     def pair_seconds(self, n: np.ndarray, m: np.ndarray, d: int) -> np.ndarray:
-        return np.full(np.broadcast(n, m).shape, 1e-8 + 4e-9 * d**2 + 4e-10 * d**3)
+        return np.full(np.broadcast(n, m).shape, 1e-8 + 1.5e-9 * d**2 + 1.6e-10 * d**3)
 
     def bound(self, moments: Moments) -> Bound:
         return Bound(self._factors(moments), self.metric.weights)
