@@ -1,10 +1,12 @@
 import subprocess
 import sys
 
+import numba
 import pytest
 
-from tests.support import random_clouds, summary_in, write_table
+from tests.support import random_clouds, start_wtsne, summary_in, write_table
 from wtsne_dask.cli.main import main
+from wtsne_dask.cli.messages import compile_notice
 
 ROWS = "unit,x,w\na,1,1\nb,2,1\n"
 
@@ -24,6 +26,14 @@ def test_the_demo_separates_the_four_classes(tmp_path, monkeypatch, capsys):
     assert main(["demo"]) == 0
     assert summary_in(tmp_path / "wtsne-demo")["knn_accuracy"] > 0.95
     assert "400 units from 12,000" in capsys.readouterr().out
+    again = start_wtsne("demo", "-o", "again").communicate()
+    assert "400 units" in again[0] and "Compiling" not in again[1]
+
+
+def test_compiling_is_announced_once(capsys):
+    with compile_notice():
+        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+    assert capsys.readouterr().err.count("Compiling") == 1
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """What commands say on the terminal."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -11,15 +12,41 @@ def warn(warnings: Iterable[str]) -> None:
         print(f"warning: {warning}", file=sys.stderr)
 
 
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Explain the wait of a machine's first run."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                print("Compiling kernels. Later runs reuse them.", file=sys.stderr)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
+
+
 def report_run(summary: Mapping[str, Any], folder: str) -> None:
     """Say what a run found and where its files are."""
     _report_input(summary)
-    print(f"{summary['n_clusters']:,} clusters; {summary['pairs_solved']:,} pairs solved")
-    if summary.get("knn_accuracy") is not None:
-        print("Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}".format(**summary))
+    print(f"pairs solved: {summary['pairs_solved']:,}")
+    report_clusters(summary)
     for line in summary["findings"]:
         print(line)
     print(f"Results are in {folder}: start with report.html or map.png")
+
+
+def report_clusters(summary: Mapping[str, Any]) -> None:
+    """Say how many clusters there are, and how they and the map score against a label."""
+    print(f"clusters: {summary['n_clusters']:,}")
+    if summary.get("knn_accuracy") is not None:
+        print("Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}".format(**summary))
 
 
 def report_price(summary: Mapping[str, Any]) -> None:

@@ -41,8 +41,9 @@ def run_tasks(
     cost = np.ones(len(jobs)) if costs is None else np.asarray(costs, float)
     queue = [(int(number), jobs[number]) for number in np.argsort(-cost, kind="stable")]
     task = partial(_on_one_thread, function)
-    # The costs are added up again in another order, and tqdm warns if they pass the total.
-    with bar(stage, float(cost.sum()) * (1 + 1e-9)) as progress:
+    # Whole numbers, so that they add up to the total in any order: tqdm warns if they pass it.
+    cost = np.ceil(cost / cost.max(initial=1e-300) * 2**20)
+    with bar(stage, float(cost.sum())) as progress:
         if (client := active_client()) is None:
             yield from _run_here(partial(task, *shared), queue, lambda n: progress.update(cost[n]))
             return

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from wtsne_dask.cli.flags import add_flags, keywords
-from wtsne_dask.cli.messages import warn
+from wtsne_dask.cli.messages import report_clusters, warn
 from wtsne_dask.errors import listed
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.table import FileOptions
@@ -31,8 +31,6 @@ def execute(args: Namespace) -> None:
         summary = embed_table(args.table, args.out, file, reading, mapping, clustering)
     warn(summary["warnings"])
     features = f"; features: {listed(summary['features'], 8)}" if summary["features"] else ""
-    print(f"{summary['n_units']:,} units in {summary['n_clusters']:,} clusters{features}")
-    if summary.get("knn_accuracy") is not None:
-        accuracy, ari = summary["knn_accuracy"], summary["ari"]
-        print(f"Against the label: kNN accuracy {accuracy:.3f}, ARI {ari:.3f}")
+    print(f"{summary['n_units']:,} units{features}")
+    report_clusters(summary)
     print(f"Results are in {args.out}: map.png, units.csv and summary.json")

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from wtsne_dask.cli.flags import add_flags, keywords
-from wtsne_dask.cli.messages import report_price, report_run
+from wtsne_dask.cli.messages import compile_notice, report_price, report_run
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.run import RUN_GROUPS, RunOptions
 from wtsne_dask.options.workers import WorkerOptions
@@ -34,7 +34,7 @@ def run_and_report(source: Any, args: Namespace) -> None:
     from wtsne_dask.cli.workers import workers
     from wtsne_dask.pipeline import run
 
-    with workers(WorkerOptions() if args.dry_run and where.cluster else where):
+    with workers(WorkerOptions() if args.dry_run and where.cluster else where), compile_notice():
         summary = run(source(), out=args.out, progress=True, **options).attrs["summary"]
     if args.dry_run:
         report_price(summary)
