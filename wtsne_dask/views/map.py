@@ -94,7 +94,7 @@ def plot_map(
         markers = shapes.codes
         sections.append(_key(shapes, [MUTED] * len(shapes.names), np.arange(len(shapes.names))))
 
-    diameter = float(np.clip(110 / np.sqrt(len(points)), 0.9, 8))
+    diameter = float(np.clip(110 * _room(ax) / np.sqrt(len(points)), 0.9, 8))
     if covariances is not None:
         notes.append(_add_ellipses(ax, points, covariances, colors))
         diameter *= 0.6 if shapes is not None else 0.3
@@ -118,6 +118,12 @@ def panel_size(run: xr.Dataset, view: str) -> tuple[float, float]:
     across, up = np.ptp(_points(run, view), axis=0)
     height = np.clip(0.85 * PANEL[0] * up / across, 3.4, 6) if across else PANEL[1]
     return PANEL[0], round(float(height), 1)
+
+
+def _room(ax: Axes) -> float:
+    """Return how much smaller marks must be in a narrow panel than in one of the usual width."""
+    inches = ax.bbox.width / ax.figure.dpi
+    return float(np.clip(inches / (0.7 * PANEL[0]), 0.5, 1))
 
 
 def _points(run: xr.Dataset, view: str) -> np.ndarray:
