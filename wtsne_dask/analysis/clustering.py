@@ -10,9 +10,11 @@ from wtsne_dask.analysis.neighbor_lists import neighbor_lists
 from wtsne_dask.analysis.scores import adjusted_rand_index
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.mapping import ClusterOptions
+from wtsne_dask.progress import bar
 
 MOST_REPEATED = 20_000  # above this many units, Leiden is not repeated with other seeds
 _OTHER_SEEDS = 2
+_PASSES = 2  # as in leidenalg.find_partition
 _POOR_AGREEMENT = 0.6
 
 
@@ -71,12 +73,17 @@ def leiden(index: np.ndarray, options: ClusterOptions) -> np.ndarray:
     nearest = index[:, : options.k]
     n, k = nearest.shape
     edges = zip(np.repeat(np.arange(n), k).tolist(), nearest.ravel().tolist(), strict=True)
-    partition = leidenalg.find_partition(
-        igraph.Graph(n=n, edges=edges, directed=True),
-        leidenalg.RBConfigurationVertexPartition,
-        resolution_parameter=float(options.resolution),
-        seed=int(options.seed),
-    )
+    with bar("clusters", _PASSES) as progress:
+        partition = leidenalg.RBConfigurationVertexPartition(
+            igraph.Graph(n=n, edges=edges, directed=True),
+            resolution_parameter=float(options.resolution),
+        )
+        optimiser = leidenalg.Optimiser()
+        optimiser.set_rng_seed(int(options.seed))
+        progress.update(0)  # a pass over a large graph is silent for minutes
+        for _ in range(_PASSES):
+            optimiser.optimise_partition(partition, n_iterations=1)
+            progress.update()
     _, first, labels, sizes = np.unique(
         partition.membership, return_index=True, return_inverse=True, return_counts=True
     )

@@ -22,11 +22,11 @@ from wtsne_dask.pipeline.summary import describe_units
 from wtsne_dask.store.format import writing
 from wtsne_dask.store.results import STORE_NAME
 
-# Fitted to the runs of scripts/benchmark, on 413 to a million units.
-_START_SECONDS, _START_BYTES = 3.0, 600 * 2**20
-_SEARCH_SECONDS_PER_NEIGHBOR = 1.5e-6
-_MAP_SECONDS_PER_UNIT = 2e-3
-_BYTES_PER_NEIGHBOR = 60
+# Fitted to the runs of scripts/benchmark on 100,000 and a million units.
+_START_SECONDS, _START_BYTES = 3.0, 800 * 2**20
+_SEARCH_SECONDS, _SEARCH_GROWTH = 2e-8, 1.4  # times k · n^growth
+_MAP_SECONDS_PER_UNIT, _SERIAL_SECONDS_PER_UNIT = 1.1e-3, 3e-4
+_BYTES_PER_NEIGHBOR = 40
 _MOST_CANDIDATES_PER_NEIGHBOR = 20
 _TIMING_SECONDS = 1.0
 
@@ -60,8 +60,9 @@ def _estimate(units: UnitSource, options: RunOptions, reading: float) -> dict[st
         least, most = n * k // 2, pairs
     client = active_client()
     cores = (client and sum(client.nthreads().values())) or local_threads()
-    searching = 0 if whole else n * k * _SEARCH_SECONDS_PER_NEIGHBOR / cores
-    fixed = _START_SECONDS + reading + searching + n * _MAP_SECONDS_PER_UNIT / local_threads()
+    searching = 0 if whole else _SEARCH_SECONDS * k * n**_SEARCH_GROWTH / cores
+    mapping = n * (_MAP_SECONDS_PER_UNIT / local_threads() + _SERIAL_SECONDS_PER_UNIT)
+    fixed = _START_SECONDS + reading + searching + mapping
     per_pair = _pair_seconds(units, method) / cores if most else 0
     solving = largest_pair(units, method)[2] * (1 if client else cores)
     stored = 8 * n * n if whole else 16 * n * k if method.closed_form else 24 * most
