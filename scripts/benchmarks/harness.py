@@ -29,7 +29,8 @@ class Result(NamedTuple):
 
 def speedup(job: str, ours: float, peer: float, target: float | None = None) -> Result:
     """Compare two times in seconds, taken in the same run."""
-    measured = f"{peer / ours:.1f}× ({duration(ours)} against {duration(peer)})"
+    digits = 2 if peer < 10 * ours else 1
+    measured = f"{peer / ours:.{digits}f}× ({duration(ours)} against {duration(peer)})"
     if target is None:
         return Result(job, measured)
     return Result(job, measured, f"≥ {target:g}×", peer / ours >= target)

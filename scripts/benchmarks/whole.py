@@ -1,5 +1,6 @@
 """The election from file to clusters, and the start-up of the command, on one core."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -34,6 +35,7 @@ PEER_PAIRS = 1500
 
 def measure(folder: Path) -> Iterator[Result]:
     table = str(election_csv(folder))
+    compileall.compile_dir(wt.__path__[0], quiet=1)  # as an install does, and did for the peer
     seconds = best_time(lambda: on_one_core([sys.executable, "-m", "wtsne_dask", "--help"]))
     yield Result("wtsne --help", duration(seconds), "< 0.5 s", seconds < 0.5)
 
@@ -41,7 +43,8 @@ def measure(folder: Path) -> Iterator[Result]:
         shutil.rmtree(folder / "out", ignore_errors=True)
         on_one_core([*election_command(folder), "--lambda", "0.75", "-o", str(folder / "out")])
 
-    times = best_times(gaussian_run, lambda: on_one_core([sys.executable, peers.__file__, table]))
+    authors = [sys.executable, peers.__file__, table]
+    times = best_times(gaussian_run, lambda: on_one_core(authors), repeats=5)
     job = "Gaussian election, whole process, against WassersteinTSNE"
     yield speedup(job, *times, 2)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
+import dask.threaded
 
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.errors import InputError
@@ -29,7 +30,9 @@ _HTTP = f"{LOOPBACK}:0"
 def workers(options: WorkerOptions) -> Iterator[None]:
     """Run the tasks inside on the chosen workers, and stop whatever was started for them."""
     if not (options.workers or options.scheduler or options.scheduler_file or options.cluster):
-        yield
+        # Left to find its scheduler, Dask would import `distributed` to look for a client.
+        with dask.config.set(scheduler=dask.config.get("scheduler", None) or dask.threaded.get):
+            yield
         return
     from distributed import Client
 
@@ -56,15 +59,18 @@ def local_cluster(count: int) -> Any:
     """Start single-threaded worker processes that listen on loopback alone."""
     from distributed import LocalCluster
 
-    return LocalCluster(
-        n_workers=count,
-        threads_per_worker=1,
-        host=LOOPBACK,
-        dashboard_address=_HTTP,
-        worker_dashboard_address=_HTTP,
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
+    # The profiler and the event loop's clock would take a tenth of the cores that we share.
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "0.5s"}
+    with dask.config.set(quiet):
+        return LocalCluster(
+            n_workers=count,
+            threads_per_worker=1,
+            host=LOOPBACK,
+            dashboard_address=_HTTP,
+            worker_dashboard_address=_HTTP,
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
 
 
 def _connect(options: WorkerOptions) -> Any:

@@ -1,6 +1,7 @@
 """Neighbours by the cheaper way: off the matrix, or without it. They are the same either way."""
 
 import dask
+import dask.threaded
 import xarray as xr
 
 from wtsne_dask.distances.matrix import matrix_with
@@ -38,6 +39,6 @@ def nearest_units(
         if keep_matrix:
             matrix.load()
     # A stored matrix is read here: no reason to depend on the workers for that.
-    with dask.config.set({} if store is None else {"scheduler": "threads"}):
+    with dask.config.set({} if store is None else {"scheduler": dask.threaded.get}):
         found = make_neighbors(source.ids, *nearest_in_matrix(matrix.data, k))
     return (found.assign(matrix=matrix) if keep_matrix else found).assign_attrs(matrix.attrs)

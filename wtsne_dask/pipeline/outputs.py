@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import dask
+import dask.threaded
 import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
@@ -34,13 +35,13 @@ def write_outputs(
     """Write everything, summary.json last: where it exists, the run is complete."""
     summary = run.attrs["summary"]
     # What is left reads from the store, for which the workers are not needed.
-    with stages.timed("write"), dask.config.set(scheduler="threads"):
+    with stages.timed("write"), dask.config.set(scheduler=dask.threaded.get):
         folder.clear()
         save_group(folder.store, "results", results.drop_dims("other", errors="ignore"))
         write_units(run, folder.path / "units.csv")
         if "matrix" in run:
             _write_matrix(run["matrix"], folder.path / "distances.csv")
-    with stages.timed("views"), dask.config.set(scheduler="threads"):
+    with stages.timed("views"), dask.config.set(scheduler=dask.threaded.get):
         views = options.views
         summary["warnings"] += write_views(run, folder.path, views.geojson, views.geo_key)
     write_summary(summary, folder.path / "summary.json")
