@@ -12,7 +12,7 @@ dependencies:
   - leidenalg >=0.10.2
   - matplotlib-base >=3.9
   - numba >=0.61
-  - numpy >=2.0
+  - numpy >=2.0.2
   - opentsne >=1.0.2
   - pandas >=2.2.3
   - pot >=0.9.5

@@ -7,9 +7,11 @@ import numpy as np
 import ot
 import xarray as xr
 from harness import DATA, Result, best_time, election, one_thread, speedup
+from peak import against_peak
 from scipy.spatial.distance import cdist
 
 import wtsne_dask as wt
+from wtsne_dask.kernels.transport import solve_pairs
 from wtsne_dask.store.layout import load_ragged
 
 TRUST = ["trust_parliament", "trust_legalsys", "trust_police"]
@@ -62,6 +64,16 @@ def gaussian_units(count: int, size: int) -> xr.Dataset:
     return wt.read_units(dict(enumerate(clouds + rng.normal(size=(count, 1, 6)))))
 
 
+def kernel_alone(count: int, size: int) -> Result:
+    """Count only the passes over the whole cost matrix, and float32 operations as half."""
+    ragged = load_ragged(gaussian_units(count, size))
+    first, second = np.triu_indices(count, 1)
+    seconds = best_time(lambda: solve_pairs(ragged, first, second, 2)) / len(first)
+    costs_and_proof, sweeps = 4 * 6 + 3, int(2 * np.log2(size) - 3)
+    flops = size**2 * (costs_and_proof + 9 * (sweeps + 1) / 2)
+    return against_peak(f"transport kernel alone, {size:,} samples, d = 6", flops, seconds)
+
+
 def real_data() -> dict[str, xr.Dataset]:
     """Return the real data sets other than the election."""
     surveys = DATA / "surveys"
@@ -94,6 +106,8 @@ def measure(folder: Path) -> Iterator[Result]:
     yield against_pot(
         "exact pair, ESS trust items", real["ESS"], 3, sample=231, repeats=1, merge=True
     )
+    for count, size in ((200, 20), (40, 200), (5, 2000)):
+        yield kernel_alone(count, size)
     for name, units in real.items():
         counts = wt.distance_matrix(units, method="exact", store=folder / f"{name}.zarr").attrs
         fallbacks, solved = counts["pot_fallbacks"], counts["pairs_solved"]

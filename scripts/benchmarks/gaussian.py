@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numba
 import numpy as np
 import ot
 import xarray as xr
-from harness import Result, best_time, best_times, duration, one_thread, speedup
+from harness import Result, best_time, best_times, one_thread, speedup
 from llvmlite import binding
+from peak import against_peak
 
 import wtsne_dask as wt
-from wtsne_dask.kernels.bures import bures_tile, lanes, nuclear, quadrature
+from wtsne_dask.kernels.bures import bures_tile, nuclear, quadrature
 
 # d: (our units, POT's units, target with AVX-512). POT's batch holds n² d × d matrices.
 JOBS = {2: (4096, 512, 150), 6: (4096, 256, 100), 12: (2048, 128, 40), 30: (768, 40, 25)}
@@ -37,11 +37,10 @@ def simulated(count: int, d: int) -> xr.Dataset:
 def measure(folder: Path) -> Iterator[Result]:
     wide = binding.get_host_cpu_features().get("avx512f", False)
     with one_thread():
-        peak = peak_flops()
-        yield Result(f"peak of one core ({'with' if wide else 'no'} AVX-512)", giga(peak))
+        yield Result("AVX-512", "yes" if wide else "no")
         for d, (count, peer_count, target) in JOBS.items():
             yield from against_peers(simulated(count, d), peer_count, target * (1 if wide else 0.6))
-            yield kernel_alone(d, peak)
+            yield kernel_alone(d)
 
 
 def against_peers(units: xr.Dataset, peer_count: int, target: float) -> Iterator[Result]:
@@ -77,8 +76,8 @@ def authors_seconds(clouds: np.ndarray) -> float:
     return seconds / (n * (n - 1) / 2)
 
 
-def kernel_alone(d: int, peak: float) -> Result:
-    """Count a multiply-add as two operations, and a division or root as one."""
+def kernel_alone(d: int) -> Result:
+    """Time one tile, without the means, Dask or the assembly of the matrix."""
     n = 1024 if d == 2 else 1536 // d
     a, b = np.linalg.qr(np.random.default_rng(0).normal(size=(2, n, 4 * d, d)), mode="r").mT
     seconds = best_time(lambda: bures_tile(a, b), 7) / n**2
@@ -88,25 +87,4 @@ def kernel_alone(d: int, peak: float) -> Result:
         integral = len(quadrature.full_rule()[0]) * 15 * d
     product, reflections = d * (d + 1) * (2 * d + 1) / 3, 8 * d**3 / 3
     flops = 20 if d == 2 else product + reflections + integral
-    share = f"{duration(seconds)}, {giga(flops / seconds)}, {flops / seconds / peak:.0%} of peak"
-    return Result(f"Bures kernel alone, d = {d}", share)
-
-
-def peak_flops() -> float:
-    """Time multiply-adds that wait for nothing: three independent chains, held in registers."""
-
-    @numba.njit
-    def chains(rows: np.ndarray, steps: int) -> None:
-        a, b, c = lanes.load(rows, 0), lanes.load(rows, 1), lanes.load(rows, 2)
-        u = lanes.splat(rows[0, 0])
-        for _ in range(steps):
-            a, b, c = lanes.fma(a, u, u), lanes.fma(b, u, u), lanes.fma(c, u, u)
-        lanes.store(rows, 0, a + b + c)
-
-    steps = 10**7
-    seconds = best_time(lambda: chains(np.full((3, lanes.LANES), 0.5), steps), 5)
-    return steps * 6 * lanes.LANES / seconds
-
-
-def giga(flops: float) -> str:
-    return f"{flops / 1e9:.1f} GFLOP/s"
+    return against_peak(f"Bures kernel alone, d = {d}", flops, seconds)

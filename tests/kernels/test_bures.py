@@ -74,9 +74,9 @@ def test_no_digit_is_lost_where_the_rules_change_over(d):
 def test_agrees_with_pot(d):
     rng = np.random.default_rng(d)
     a, b = (np.array([factor_of(rng.normal(size=(3 * d, d))) for _ in range(n)]) for n in (3, 4))
-    covariances = (factors @ factors.transpose(0, 2, 1) for factors in (a, b))
-    expected = ot.gaussian.bures_wasserstein_distance(0 * a[:, 0], 0 * b[:, 0], *covariances)
-    np.testing.assert_allclose(bures_tile(a, b), expected**2, rtol=1e-10)
+    by_pot, mean = ot.gaussian.bures_wasserstein_distance, np.zeros(d)
+    expected = [[by_pot(mean, mean, x @ x.T, y @ y.T) ** 2 for y in b] for x in a]
+    np.testing.assert_allclose(bures_tile(a, b), expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("d", DIMENSIONS)

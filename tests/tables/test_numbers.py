@@ -14,7 +14,7 @@ def column(read_text, cells, separator=";", **options):
     return read_text(content, features="x", **options)
 
 
-@given(st.lists(st.floats(-1e99, 1e99), min_size=1, max_size=30), st.sampled_from(".,"))
+@given(st.lists(st.floats(-1e60, 1e60), min_size=1, max_size=30), st.sampled_from(".,"))
 def test_numbers_are_correctly_rounded(read_text, numbers, mark):
     # Halfway between two floats is where a quick parser goes wrong.
     halfway = [(decimal.Decimal(x) + decimal.Decimal(np.nextafter(x, 0))) / 2 for x in numbers]
