@@ -13,6 +13,7 @@ from harness import Result, best_time, duration, election, speedup
 import wtsne_dask as wt
 from wtsne_dask.cli.workers import local_cluster
 from wtsne_dask.distances.tasks import gather_tasks
+from wtsne_dask.distances.tiling import side_for
 
 K, MANY_CORES = 90, 1000
 
@@ -32,7 +33,10 @@ def measure(folder: Path) -> Iterator[Result]:
 
     dispatch = empty_task_seconds()
     yield Result("an empty task, client and scheduler included", duration(dispatch))
-    for name, costs in (("this job", tasks), ("ten times the units", np.tile(tasks, 100))):
+    pair = tasks.sum() / (matrix.size / 2)
+    longer = (side_for(10 * len(matrix), pair) / side_for(len(matrix), pair)) ** 2
+    larger = np.tile(tasks * longer, round(100 / longer))
+    for name, costs in (("this job", tasks), ("ten times the units", larger)):
         seconds = makespan(costs, dispatch)
         measured = f"{duration(seconds)}, {costs.sum() / seconds:.0f}× one core"
         yield Result(f"{MANY_CORES:,} cores, {name} (estimate)", measured)

@@ -10,6 +10,8 @@ from wtsne_dask.distances.source import UnitSource
 
 # Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
 TASK_SECONDS = 1.0
+# A long job gets longer tasks, or the scheduler could not hand them out fast enough to many cores.
+_ENOUGH_TASKS, _LONGEST_SECONDS = 1000, 30.0
 _SIDES = (4, 1000)  # a larger tile no longer stays in the cache
 
 
@@ -26,10 +28,7 @@ class Grid:
         if side is None:
             sizes = typical_sizes(source.sizes)
             pair = method.pair_seconds(sizes[:, None], sizes, source.dimension).mean()
-            most = np.clip(np.sqrt(TASK_SECONDS / pair), *_SIDES)
-            side = math.ceil(len(source.ids) / math.ceil(len(source.ids) / most))
-            if side % 128 == 0:  # mirroring a tile of such a stride thrashes the cache
-                side += 8
+            side = side_for(len(source.ids), pair)
         return cls(len(source.ids), min(side, len(source.ids)))
 
     def __len__(self) -> int:
@@ -59,6 +58,15 @@ class Grid:
             source.sizes[s.start : s.stop : 1 + len(s) // 33] for s in map(self.span, (row, column))
         )
         return self.pairs(row, column) * method.pair_seconds(n[:, None], m, source.dimension).mean()
+
+
+def side_for(units: int, pair_seconds: float) -> int:
+    """Return the side that cuts a matrix evenly into tasks of a good length."""
+    whole = pair_seconds * units**2 / 2
+    seconds = np.clip(whole / _ENOUGH_TASKS, TASK_SECONDS, _LONGEST_SECONDS)
+    most = np.clip(np.sqrt(seconds / pair_seconds), *_SIDES)
+    side = math.ceil(units / math.ceil(units / most))
+    return side if side % 128 else side + 8  # mirroring a tile of such a stride thrashes the cache
 
 
 def typical_sizes(sizes: np.ndarray, count: int = 256) -> np.ndarray:

@@ -1,0 +1,16 @@
+import pytest
+
+from wtsne_dask.distances.tiling import Grid, side_for
+
+
+@pytest.mark.parametrize(
+    ("units", "pair", "seconds"), [(413, 4e-4, 1), (4130, 4e-4, 3.4), (10**5, 4e-4, 30)]
+)
+def test_longer_jobs_get_longer_tasks(units, pair, seconds):
+    assert side_for(units, pair) ** 2 * pair == pytest.approx(seconds, rel=0.2)
+
+
+@pytest.mark.parametrize("units", [1001, 1024, 4096, 4097])
+def test_tiles_are_even_and_avoid_the_strides_of_the_cache(units):
+    grid = Grid(units, side_for(units, 1e-8))
+    assert min(grid.chunks) > 0.9 * grid.side and grid.side % 128
