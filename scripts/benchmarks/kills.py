@@ -14,6 +14,7 @@ import psutil
 from harness import Result, election_command
 
 import wtsne_dask as wt
+from wtsne_dask.cli.main import RESUME
 
 KILLS = 20
 FILES = ("units.csv", "map.png")
@@ -25,29 +26,33 @@ def measure(folder: Path) -> Iterator[Result]:
     subprocess.run([*command, folder / "calm"], check=True, capture_output=True)
     whole = time.perf_counter() - start
     rng = np.random.default_rng(0)
-    kills, attempts, same = 0, [], True
+    kills, folders, found = 0, 0, []
     # Each folder is hit until its run gets through, so that kills reach the last stages too.
     while kills < KILLS:
-        out = folder / f"hit-{len(attempts)}"
-        attempts.append(0)
+        folders += 1
+        out = folder / f"hit-{folders}"
         while True:
-            process = subprocess.Popen(
-                [*command, out],
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            attempts[-1] += 1
+            log = folder / f"hit-{folders}-after-{kills}.log"
+            with log.open("wb") as said:
+                process = subprocess.Popen(
+                    [*command, out], stdout=said, stderr=said, start_new_session=True
+                )
             with suppress(subprocess.TimeoutExpired):
                 process.wait(rng.uniform(0.1, 0.6) * whole if kills < KILLS else None)
-            if process.poll() is None:
+            if hit := process.poll() is None:
                 kills += 1
                 kill(process, kills)
-            if process.wait() != -signal.SIGKILL:
+            # A run outlives a worker, unless that was still starting. Then it asks to be repeated.
+            killed = process.wait() == -signal.SIGKILL
+            if not (killed or (hit and RESUME in log.read_text(encoding="utf-8"))):
                 break
-        same &= process.returncode == 0 and same_results(out, folder / "calm")
-    measured = f"{kills} kills over {len(attempts)} folders: {'no' if same else 'A'} difference"
-    yield Result("kill -9 of a worker, the client or both", measured, "no difference", same)
+        if process.returncode:
+            last_line = log.read_text(encoding="utf-8").strip().rpartition("\n")[2]
+            found.append(f"exit {process.returncode} ({last_line})")
+        else:
+            found += differences(out, folder / "calm")
+    measured = f"{kills} kills over {folders} folders: {', '.join(found) or 'no difference'}"
+    yield Result("kill -9 of a worker, the client or both", measured, "no difference", not found)
 
 
 def kill(process: subprocess.Popen, number: int) -> None:
@@ -60,10 +65,9 @@ def kill(process: subprocess.Popen, number: int) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def same_results(first: Path, second: Path) -> bool:
+def differences(first: Path, second: Path) -> list[str]:
     summaries = [json.loads((out / "summary.json").read_bytes()) for out in (first, second)]
-    return (
-        all((first / name).read_bytes() == (second / name).read_bytes() for name in FILES)
-        and wt.open_run(first).equals(wt.open_run(second))
-        and summaries[0]["warnings"] == summaries[1]["warnings"]
-    )
+    same = {name: (first / name).read_bytes() == (second / name).read_bytes() for name in FILES}
+    same["store.zarr"] = wt.open_run(first).equals(wt.open_run(second))
+    same["warnings"] = summaries[0]["warnings"] == summaries[1]["warnings"]
+    return [f"other {name} in {first.name}" for name, equal in same.items() if not equal]

@@ -47,6 +47,21 @@ def test_a_killed_worker_and_a_rival_run_change_nothing(job, tmp_path, capsys):
     job.check(tmp_path)
 
 
+def test_a_worker_killed_as_it_starts_gives_a_message(job, tmp_path):
+    def starting():
+        children = psutil.Process(process.pid).children()
+        return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+    process = start_wtsne(*job.arguments, "--workers", 2, "-o", tmp_path)
+    wait_until(starting)
+    starting()[0].kill()
+    _, errors = process.communicate(timeout=120)
+    assert process.returncode == 1
+    assert "The workers did not start" in errors
+    assert "the same command resumes" in errors
+    assert "Traceback" not in errors
+
+
 def test_a_full_disk_resumes(job, tmp_path, monkeypatch, capsys):
     put = zarr.storage._local._put
 

@@ -13,7 +13,7 @@ import dask
 import dask.threaded
 
 from wtsne_dask.cli.messages import warn
-from wtsne_dask.errors import InputError
+from wtsne_dask.errors import ComputeError, InputError
 from wtsne_dask.options.workers import (
     FIRST_WORKER_WAIT,
     QUEUE_WAIT_SECONDS,
@@ -61,16 +61,19 @@ def local_cluster(count: int) -> Any:
 
     # The profiler and the event loop's clock would take a tenth of the cores that we share.
     quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "0.5s"}
-    with dask.config.set(quiet):
-        return LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            dashboard_address=_HTTP,
-            worker_dashboard_address=_HTTP,
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        )
+    try:
+        with dask.config.set(quiet):
+            return LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                host=LOOPBACK,
+                dashboard_address=_HTTP,
+                worker_dashboard_address=_HTTP,
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+            )
+    except RuntimeError as error:  # Dask replaces only a worker that has started
+        raise ComputeError(f"The workers did not start: {error.__cause__ or error}") from error
 
 
 def _connect(options: WorkerOptions) -> Any:
