@@ -111,7 +111,7 @@ def _blockwise(function: Callable[..., Any], label: str, *inputs: Any) -> da.Arr
 
 
 def _load_block(number: int, ids: np.ndarray, rows: Rows) -> _Block:
-    return _Block(number, Catalog(ids, checked_moments(rows.take(np.arange(len(ids))), ids), rows))
+    return _Block(number, Catalog(ids, checked_moments(rows.first(len(ids)), ids), rows))
 
 
 def _solve_upper(method: Method, left: _Block, top: _Block) -> np.ndarray | None:

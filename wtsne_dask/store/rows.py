@@ -21,6 +21,10 @@ class Rows(ABC):
     def take(self, positions: np.ndarray) -> Ragged:
         """Return the chosen units, in the order given."""
 
+    def first(self, count: int) -> Ragged:
+        """Return the first units, to be read only."""
+        return self.take(np.arange(count))
+
 
 class MemoryRows(Rows):
     """Samples that travel with the handle."""
@@ -30,6 +34,9 @@ class MemoryRows(Rows):
 
     def take(self, positions: np.ndarray) -> Ragged:
         return self.ragged.take(np.asarray(positions))
+
+    def first(self, count: int) -> Ragged:
+        return self.between(0, count).ragged
 
     def between(self, start: int, stop: int) -> "MemoryRows":
         """Return a handle that carries only the units start:stop."""

@@ -62,7 +62,8 @@ def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
     flagged = np.zeros(len(a), bool)
     traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared, flagged)
     rows = np.flatnonzero(flagged)
-    among, second = np.nonzero(squared[rows] == traces.UNSURE)
+    # In two dimensions, `nonzero` is slow enough to rival the kernel for d = 2.
+    among, second = np.divmod(np.flatnonzero(squared[rows] == traces.UNSURE), len(b))
     first = rows[among]
     squared[first, second] = _careful(a, b, first, second)
     if mirrored:
