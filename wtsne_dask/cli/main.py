@@ -56,7 +56,7 @@ def program() -> int:
     """Run `main` as a process of its own, whose garbage collector is ours to set."""
     # Searching the libraries' million objects for cycles, while they load and again on leaving,
     # would take a fifth of a small run.
-    gc.set_threshold(50_000, 50)
+    gc.set_threshold(2_000_000, 50)
     status = main()
     gc.freeze()
     return status
