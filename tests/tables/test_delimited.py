@@ -168,6 +168,14 @@ def test_lines_are_counted_across_blocks(read_text, monkeypatch):
         read_text("u,x\n" + "a,1\n\n" * 300 + "a,?\n")
 
 
+@pytest.mark.parametrize("rows", range(20, 29))
+def test_a_total_row_is_found_wherever_the_last_batch_ends(read_text, monkeypatch, rows):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
+    body = "".join(f"{'abc'[n % 3]},{n}\n" for n in range(rows))
+    units = read_text(f"u,x\n{body}Total,999\n\n")
+    assert sorted(units["samples"].values[:, 0]) == list(range(rows))
+
+
 def test_a_value_given_as_the_unit_does_not_make_its_row_the_header(read_text):
     with pytest.raises(wt.InputError, match=r"no column 'Köln'.*'u', 'x', 'y'"):
         read_text(CLEAN, unit="Köln")

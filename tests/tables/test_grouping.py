@@ -27,7 +27,7 @@ def small_steps(monkeypatch):
     """Make a small table take many batches and buckets, some within a single unit."""
     monkeypatch.setattr(table, "BATCH_VALUES", 1000)
     monkeypatch.setattr(grouping, "BUCKET_VALUES", 1500)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 20_000)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2500)
 
 
 @pytest.mark.usefixtures("small_steps")

@@ -23,9 +23,10 @@ import pyarrow.csv
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.table import FileOptions
 from wtsne_dask.tables.grid import HEAD_ROWS, Grid, names_any
-from wtsne_dask.tables.table import Batch
+from wtsne_dask.tables.table import Batch, join_batches
 
-BLOCK_CHARACTERS = 2**23
+# Small blocks are parsed in the same memory again and again. Large batches show a decimal mark.
+BLOCK_CHARACTERS, _BLOCKS_PER_BATCH = 2**20, 8
 _ENCODING_BYTES = 2**21
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 # Where several fit, the comma may be a decimal mark and the space part of a name.
@@ -82,12 +83,15 @@ class Delimited(Grid):
         with self._text() as (text, file):
             for _ in range(self.header_lines):
                 text.readline()
-            block = _next_block(text)
+            block, parts = _next_block(text), []
             while block:
                 following = _next_block(text)
                 self.progress = min(file.tell() / size, 0.999) if following.strip() else 1
-                batch, lines = self._parse(self._unaligned(block).encode(), names, done)
-                yield batch
+                part, lines = self._parse(self._unaligned(block).encode(), names, done)
+                parts.append(part)
+                if len(parts) == _BLOCKS_PER_BATCH or self.progress == 1:
+                    yield join_batches(parts)
+                    parts = []
                 block, done = following, done + lines
 
     def _has_row_names(self) -> bool:

@@ -27,6 +27,14 @@ class Batch(NamedTuple):
         return Batch(cells, self.rows[mask])
 
 
+def join_batches(parts: Sequence[Batch]) -> Batch:
+    """Return consecutive batches as one."""
+    cells = {
+        name: pa.concat_arrays([part.cells[name] for part in parts]) for name in parts[0].cells
+    }
+    return Batch(cells, np.concatenate([part.rows for part in parts]))
+
+
 class Table(ABC):
     """An open source. Nothing but its header need be in memory."""
 
