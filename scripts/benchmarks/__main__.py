@@ -6,7 +6,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-# These take ten minutes or more, and run only when named.
+# These take many minutes each, and run only when named.
 LONG = ("million", "ingest", "kills")
 
 
