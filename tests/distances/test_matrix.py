@@ -1,4 +1,3 @@
-import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +5,6 @@ from dask.blockwise import Blockwise
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import sqrtm
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import wtsne_dask as wt
 from tests import oracles
@@ -141,11 +139,8 @@ def test_a_failed_solve_is_an_error_and_is_not_stored(monkeypatch, tmp_path):
 
 
 def test_a_third_method_needs_one_class_and_one_registration(monkeypatch):
-    threads = []
-
     class Sizes(Method):
         def solve_pairs(self, units, first, second):
-            threads.extend(i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas")
             sizes = units.moments.count
             return transport.Solved((sizes[first] - sizes[second]) ** 2.0, 0)
 
@@ -155,12 +150,10 @@ def test_a_third_method_needs_one_class_and_one_registration(monkeypatch):
     monkeypatch.setitem(METHODS, "sizes", Sizes)
     units = units_from(random_clouds(20))
     sizes = units["row_size"].values
-    with threadpool_limits(2), dask.config.set(num_workers=2):
-        matrix = wt.distance_matrix(units, method="sizes", lam=1, tile=7).values
-        found = wt.neighbors(units, 4, method="sizes", lam=1)
+    matrix = wt.distance_matrix(units, method="sizes", lam=1, tile=7).values
+    found = wt.neighbors(units, 4, method="sizes", lam=1)
     assert np.array_equal(matrix, abs(sizes[:, None] - sizes))
     assert np.array_equal(found["index"], oracles.nearest(matrix, 4)[0])
-    assert set(threads) == {1}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,8 @@ import xarray as xr
 
 from wtsne_dask.analysis.embedding import embed_lists
 from wtsne_dask.analysis.neighbor_lists import NeighborLists, row_blocks, without_self
-from wtsne_dask.distances.tasks import local_threads, one_blas_thread
+from wtsne_dask.distances.blas import one_blas_thread
+from wtsne_dask.distances.tasks import local_threads
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.mapping import MapOptions

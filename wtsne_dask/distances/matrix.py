@@ -9,13 +9,13 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from wtsne_dask.distances.blas import one_blas_thread
 from wtsne_dask.distances.catalog import Catalog, checked_moments, cut_moments
 from wtsne_dask.distances.filling import fill_tiles
 from wtsne_dask.distances.ledger import open_ledger
 from wtsne_dask.distances.limits import check_pairs_fit
 from wtsne_dask.distances.methods import Method, method_for
 from wtsne_dask.distances.source import UnitSource, as_source
-from wtsne_dask.distances.tasks import one_blas_thread
 from wtsne_dask.distances.tiling import Grid
 from wtsne_dask.errors import ComputeError
 from wtsne_dask.kernels.blend import blend_tile

@@ -1,11 +1,9 @@
 """Run independent tasks on the active Dask scheduler."""
 
 import sys
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +13,8 @@ import numpy as np
 from dask.base import get_scheduler
 from dask.callbacks import Callback
 from dask.system import CPU_COUNT
-from threadpoolctl import ThreadpoolController
 
+from wtsne_dask.distances.blas import one_blas_thread
 from wtsne_dask.progress import bar
 
 Job = tuple[Any, ...]
@@ -112,29 +110,3 @@ def _run_here(
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
     with one_blas_thread():
         return function(*arguments)
-
-
-_limit, _limit_lock, _limit_users = ExitStack(), threading.Lock(), 0
-
-
-@lru_cache(maxsize=1)
-def _blas_libraries(modules_loaded: int) -> ThreadpoolController:
-    """The search takes milliseconds, so it is repeated only after an import."""
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit is the process's, so the last task out lifts it."""
-    global _limit_users
-    with _limit_lock:
-        if not _limit_users:
-            _limit.enter_context(_blas_libraries(len(sys.modules)).limit(limits=1))
-        _limit_users += 1
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            _limit_users -= 1
-            if not _limit_users:
-                _limit.close()

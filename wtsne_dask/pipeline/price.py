@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from wtsne_dask.distances.blas import one_blas_thread
 from wtsne_dask.distances.limits import largest_pair
 from wtsne_dask.distances.methods import Method, method_for
 from wtsne_dask.distances.route import uses_matrix
 from wtsne_dask.distances.source import UnitSource
-from wtsne_dask.distances.tasks import active_client, local_threads, one_blas_thread
+from wtsne_dask.distances.tasks import active_client, local_threads
 from wtsne_dask.distances.tiling import typical_sizes
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
