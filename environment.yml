@@ -7,7 +7,7 @@ dependencies:
   - python >=3.11
   - bokeh >=3.6,<4
   - chardet >=7.4
-  - dask >=2025.5
+  - dask >=2026.7
   - filelock >=3.15
   - leidenalg >=0.10.2
   - matplotlib-base >=3.9
