@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -19,6 +20,13 @@ def test_help_imports_no_numerical_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "pandas", "dask", "numba", "tqdm"} & set(loaded.stdout.split())
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(tmp_path):
+    (tmp_path / "table.csv").write_text("unit,x\nKöln,1\nBonn,2\n", encoding="utf-8")
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    output, errors = start_wtsne("inspect", tmp_path / "table.csv", env=ascii_only).communicate()
+    assert r"K\xf6ln" in output, errors
 
 
 def test_the_demo_separates_the_four_classes(tmp_path, monkeypatch, capsys):

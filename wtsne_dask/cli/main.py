@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -53,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def program() -> int:
-    """Run `main` as a process of its own, whose garbage collector is ours to set."""
+    """Run `main` as a process of its own, whose output and garbage collector are ours to set."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot write
     # Searching the libraries' million objects for cycles, while they load and again on leaving,
     # would take a fifth of a small run.
     gc.set_threshold(2_000_000, 50)
