@@ -19,8 +19,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
-from wtsne_dask.kernels.ragged import Ragged, offsets_of
 from wtsne_dask.kernels.transport import solve_pairs
+from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 TOLERANCE = 1e-9
 Unit = tuple[np.ndarray, np.ndarray]
@@ -165,8 +165,8 @@ def check(first: Unit, second: Unit, p: float) -> list[str]:
     """Return what happened on one problem. Findings in capitals are failures."""
     (x, a), (y, b) = first, second
     sizes = offsets_of(np.array([len(a), len(b), len(a)]))
-    ragged = Ragged(np.concatenate([x, y, x[::-1]]), np.concatenate([a, b, a[::-1]]), sizes)
-    (value, mirrored), fallbacks = solve_pairs(ragged, np.array([0, 1]), np.array([1, 2]), p)
+    packed = PackedUnits(np.concatenate([x, y, x[::-1]]), np.concatenate([a, b, a[::-1]]), sizes)
+    (value, mirrored), fallbacks = solve_pairs(packed, np.array([0, 1]), np.array([1, 2]), p)
     findings = ["problems"] + ["fell back to POT"] * bool(fallbacks)
     if np.isnan(value):
         return [*findings, "declined as unproved"]

@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from wtsne_dask.store.layout import make_units
+from wtsne_dask.units.layout import make_units
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"

@@ -7,6 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import wtsne_dask as wt
+from tests.stub import STUB, stub
 from wtsne_dask.cli.main import build_parser
 from wtsne_dask.options.run import RUN_GROUPS
 
@@ -47,5 +48,15 @@ def surface():
     }
 
 
+def merged(new, old):
+    """The new surface in the old one's order, additions first, so that no recorded line moves."""
+    order = [*(name for name in new if name not in old), *(name for name in old if name in new)]
+    return {
+        n: merged(new[n], old.get(n, {})) if isinstance(new[n], dict) else new[n] for n in order
+    }
+
+
 if __name__ == "__main__":
-    RECORD.write_text(json.dumps(surface(), indent=1) + "\n", encoding="utf-8")
+    record = merged(surface(), json.loads(RECORD.read_text(encoding="utf-8")))
+    RECORD.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+    STUB.write_text(stub(), encoding="utf-8")

@@ -8,14 +8,19 @@ import pytest
 
 import wtsne_dask as wt
 from tests import oracles
+from tests.stub import STUB, stub
 from tests.support import ROOT
 from tests.surface import RECORD, surface
-from wtsne_dask.store.layout import load_ragged
+from wtsne_dask.units.layout import load_packed
 
 
 def test_signatures_and_flags_are_as_recorded():
     # The record may gain lines. Changing or removing one breaks somebody's script.
     assert surface() == json.loads(RECORD.read_text(encoding="utf-8"))
+
+
+def test_the_stub_shows_todays_signatures():
+    assert STUB.read_text(encoding="utf-8") == stub()
 
 
 def test_bad_input_is_a_value_error():
@@ -34,7 +39,7 @@ def test_a_store_of_format_1_opens_whole(format_1):
     assert run["embedding"].shape == (12, 2)
     assert list(run["label"].values) == [f"C{i // 3}" for i in range(12)]
     assert run.attrs["summary"]["parameters"]["method"] == "exact"
-    clouds = [load_ragged(run).unit(position)[0] for position in range(12)]
+    clouds = [load_packed(run).unit(position)[0] for position in range(12)]
     for method in ("gaussian", "exact"):
         matrix = wt.distance_matrix(run, method=method, store=format_1)
         assert matrix.attrs["pairs_solved"] == 0

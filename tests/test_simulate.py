@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import wtsne_dask as wt
-from wtsne_dask.store.layout import check_layout
+from wtsne_dask.units.layout import check_layout
 
 
 def clouds_of(units):

@@ -1,6 +1,7 @@
 """The stages behind scikit-learn's interface."""
 
 from collections.abc import Mapping
+from inspect import Parameter, signature
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +10,30 @@ import xarray as xr
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from wtsne_dask.analysis.clustering import cluster_with
-from wtsne_dask.analysis.embedding import embed_with
-from wtsne_dask.analysis.placement import place_with, prepared_like
 from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.route import nearest_units
-from wtsne_dask.distances.source import as_source
-from wtsne_dask.options.declare import pick
+from wtsne_dask.distances.scanned import scanned
+from wtsne_dask.maps.placement import place_with
+from wtsne_dask.options.keywords import as_parameters, declared_in, show_parameters
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.options.table import Names, TableOptions
-from wtsne_dask.store.layout import check_enough_units
-from wtsne_dask.tables.read import read_units
+from wtsne_dask.options.run import RunOptions
+from wtsne_dask.options.table import TableOptions
+from wtsne_dask.pipeline.reading import read_units
+from wtsne_dask.pipeline.stages import Stages, map_and_cluster
+from wtsne_dask.schema import Reading, RunRecord
+from wtsne_dask.tables.read import prepared_like
+from wtsne_dask.units.keys import id_of, ids_of
+from wtsne_dask.units.layout import is_units
+
+_GROUPS = (Metric, MapOptions, ClusterOptions)
+_READING = ("unit", "features", "weight")
+_PARAMETERS = [
+    *(each for each in as_parameters(TableOptions) if each.name in _READING),
+    Parameter(
+        "read_options", Parameter.KEYWORD_ONLY, default=None, annotation=dict[str, Any] | None
+    ),
+    *as_parameters(*_GROUPS),
+]
 
 
 class WassersteinTSNE(TransformerMixin, BaseEstimator):
@@ -33,71 +46,43 @@ class WassersteinTSNE(TransformerMixin, BaseEstimator):
     Fitting sets `embedding_`, `labels_` (the clusters), `kl_divergence_` and `warnings_`.
     """
 
-    def __init__(
-        self,
-        *,
-        unit: Names = TableOptions.unit,
-        features: Names = TableOptions.features,
-        weight: str | None = TableOptions.weight,
-        read_options: Mapping[str, Any] | None = None,
-        method: str = Metric.method,
-        lam: float = Metric.lam,
-        p: float = Metric.p,
-        covariance: str = Metric.covariance,
-        perplexity: float = MapOptions.perplexity,
-        q: float = MapOptions.q,
-        dims: int = MapOptions.dims,
-        schedule: str = MapOptions.schedule,
-        k: int = ClusterOptions.k,
-        resolution: float = ClusterOptions.resolution,
-        seed: int = MapOptions.seed,
-    ) -> None:
-        self.unit = unit
-        self.features = features
-        self.weight = weight
-        self.read_options = read_options
-        self.method = method
-        self.lam = lam
-        self.p = p
-        self.covariance = covariance
-        self.perplexity = perplexity
-        self.q = q
-        self.dims = dims
-        self.schedule = schedule
-        self.k = k
-        self.resolution = resolution
-        self.seed = seed
+    def __init__(self, **options: Any) -> None:
+        given = signature(self.__init__).bind(**options)  # type: ignore[misc]
+        given.apply_defaults()
+        for name, value in given.arguments.items():
+            setattr(self, name, value)
+
+    show_parameters(__init__, [Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *_PARAMETERS])
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Map and cluster the units of X."""
         given = self.get_params()
-        groups = pick(Metric, given), pick(MapOptions, given), pick(ClusterOptions, given)
-        metric, mapping, clustering = groups
-        method_for(metric)
-        units, ids = _keyed(X)
-        if not isinstance(units, xr.Dataset):
-            reading = {name: given[name] for name in ("unit", "features", "weight", "seed")}
-            units = read_units(units, **{**reading, **(self.read_options or {})})
-        source = as_source(units)
-        n = len(source.ids)
-        check_enough_units(n)
-        k = max(mapping.neighbors_needed(n), clustering.neighbors_needed(n))
-        found = nearest_units(source, k, metric)
-        embedding, clusters = embed_with(found, mapping), cluster_with(found, clustering)
-        self._groups = groups
-        self._mapped = units.drop_dims(["neighbor", "axis"], errors="ignore").assign(
-            embedding=embedding, cluster=clusters, distance=found["distance"][:, :1]
+        options = RunOptions.from_keywords({name: given[name] for name in declared_in(*_GROUPS)})
+        method_for(options.metric)
+        units, keys = _keyed(X)
+        if not is_units(units):
+            reading = {name: given[name] for name in (*_READING, "seed")}
+            units = read_units(units, **reading | dict(given["read_options"] or {}))
+        results, notes = map_and_cluster(scanned(units), options, Stages(None))
+        record = RunRecord(parameters=options.values())
+        self._mapped = (
+            units.drop_dims(["neighbor", "axis", "fit_entry"], errors="ignore")
+            .assign(results.isel(neighbor=slice(options.clusters.k)))
+            .assign_attrs(summary=record.summary())
         )
-        self.embedding_ = _by_unit(embedding, ids)
-        self.labels_ = _by_unit(clusters, ids)
-        self.kl_divergence_ = embedding.attrs["kl_divergence"]
-        stages = (units, embedding, clusters)
-        self.warnings_ = [each for stage in stages for each in stage.attrs.get("warnings", [])]
+        self.embedding_ = _by_unit(results["embedding"], keys)
+        self.labels_ = _by_unit(results["cluster"], keys)
+        self.kl_divergence_ = notes.measures["kl_divergence"]
+        self.warnings_ = Reading.of(units).warnings + notes.warnings
         return self
 
     def fit_transform(self, X: Any, y: None = None) -> pd.DataFrame:
         """Fit, and return the map."""
         return self.fit(X).embedding_
+
+    def fit_predict(self, X: Any, y: None = None) -> pd.Series:
+        """Fit, and return the clusters."""
+        return self.fit(X).labels_
 
     def transform(self, X: Any) -> pd.DataFrame:
         """Return where the units of X belong on the fitted map."""
@@ -107,11 +92,16 @@ class WassersteinTSNE(TransformerMixin, BaseEstimator):
         """Return the fitted clusters that the units of X belong to."""
         return self._place(X, "cluster")
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the map's axes."""
+        check_is_fitted(self)
+        return self._mapped["axis"].values
+
     def _place(self, X: Any, result: str) -> Any:
         check_is_fitted(self)
-        source, ids = _keyed(X)
+        source, keys = _keyed(X)
         units = prepared_like(source, self._mapped, {})
-        return _by_unit(place_with(units, self._mapped, *self._groups)[result], ids)
+        return _by_unit(place_with(units, self._mapped)[result], keys)
 
 
 def _keyed(X: Any) -> tuple[Any, list[Any] | None]:
@@ -125,5 +115,6 @@ def _by_unit(values: xr.DataArray, keys: list[Any] | None) -> Any:
     result = values.to_pandas().copy()
     if keys is None:
         return result
-    kept = [key for key in keys if str(key) in result.index]
-    return result.loc[list(map(str, kept))].set_axis(pd.Index(kept, name="unit"))
+    kept = [key for key in keys if id_of(key) in result.index]
+    index = pd.Index(kept)
+    return result.loc[ids_of(kept)].set_axis(index if index.nlevels > 1 else index.rename("unit"))

@@ -14,7 +14,8 @@ from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count, check_number
 from wtsne_dask.options.seed import Seeded
 from wtsne_dask.options.simulation import SimulationOptions
-from wtsne_dask.store.layout import make_units
+from wtsne_dask.schema import Audit, Reading
+from wtsne_dask.units.layout import make_units
 
 _BLOCK_VALUES = 2**20
 
@@ -78,15 +79,7 @@ def simulate_units(
         ids=(f"u{i:0{digits}}" for i in range(len(row_size))),
         features=(f"x{i + 1}" for i in range(d)),
         coords={"label": np.repeat(np.array(names, object), [each.units for each in classes])},
-        attrs={
-            "audit": {
-                "rows_read": rows,
-                "rows_used": rows,
-                "rows_dropped": {},
-                "units_dropped": {},
-            },
-            "warnings": [],
-        },
+        attrs=Reading(Audit(rows, rows)).attrs(),
     )
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 import wtsne_dask as wt
 from wtsne_dask.kernels.transport import solve_pairs
-from wtsne_dask.store.layout import load_ragged
+from wtsne_dask.units.layout import load_packed
 
 TRUST = ["trust_parliament", "trust_legalsys", "trust_police"]
 
@@ -30,10 +30,10 @@ def against_pot(
 
     With `merge`, POT gets each unit's equal rows merged into weights, free of charge.
     """
-    ragged, count = load_ragged(units), units.sizes["unit"]
+    packed, count = load_packed(units), units.sizes["unit"]
     clouds = []
     for position in range(count):
-        points, weight = ragged.unit(position)
+        points, weight = packed.unit(position)
         if merge:
             points, group = np.unique(points, axis=0, return_inverse=True)
             weight = np.bincount(group.ravel(), weight)
@@ -66,9 +66,9 @@ def gaussian_units(count: int, size: int) -> xr.Dataset:
 
 def kernel_alone(count: int, size: int) -> Result:
     """Count only the passes over the whole cost matrix, and float32 operations as half."""
-    ragged = load_ragged(gaussian_units(count, size))
+    packed = load_packed(gaussian_units(count, size))
     first, second = np.triu_indices(count, 1)
-    seconds = best_time(lambda: solve_pairs(ragged, first, second, 2)) / len(first)
+    seconds = best_time(lambda: solve_pairs(packed, first, second, 2)) / len(first)
     costs_and_proof, sweeps = 4 * 6 + 3, int(2 * np.log2(size) - 3)
     flops = size**2 * (costs_and_proof + 9 * (sweeps + 1) / 2)
     return against_peak(f"transport kernel alone, {size:,} samples, d = 6", flops, seconds)

@@ -16,7 +16,7 @@ import wtsne_dask as wt
 VIEWS = """
 import sys, time
 import scipy.sparse, scipy.spatial, wtsne_dask as wt
-import wtsne_dask.distances.matrix  # as loaded in any run
+import wtsne_dask.distances.matrix.lazy  # as loaded in any run
 run = wt.open_run(sys.argv[1])
 start = time.perf_counter()
 from wtsne_dask.views.outputs import write_views

@@ -12,8 +12,8 @@ from harness import Result, best_time, duration, election, speedup
 
 import wtsne_dask as wt
 from wtsne_dask.cli.workers import local_cluster
-from wtsne_dask.distances.tasks import gather_tasks
-from wtsne_dask.distances.tiling import side_for
+from wtsne_dask.distances.matrix.tiling import side_for
+from wtsne_dask.execution.tasks import gather_tasks
 
 K, MANY_CORES = 90, 1000
 

@@ -12,7 +12,7 @@ from scoring import SCORES, baselines, draw_lambda_curves, lambda_scores, lambda
 from workspace import Workspace, table
 
 import wtsne_dask as wt
-from wtsne_dask.analysis.alignment import aligned
+from wtsne_dask.maps.alignment import aligned
 from wtsne_dask.views.canvas import new_figure
 
 PARTIES = "Union=CDU+CSU,SPD,AfD,GRÜNE,FDP,DIE LINKE"

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 from workspace import Workspace, draw_points, table
 
 import wtsne_dask as wt
-from wtsne_dask.analysis.clustering import leiden
+from wtsne_dask.clusters.leiden import leiden
 from wtsne_dask.options.mapping import ClusterOptions
 from wtsne_dask.views.canvas import new_figure
 from wtsne_dask.views.coloring import PALETTE

@@ -8,9 +8,9 @@ def solved_pairs(monkeypatch):
     """The number of pairs in each call of the exact solver."""
     calls, solve = [], transport.solve_pairs
 
-    def counting(ragged, first, second, p):
+    def counting(packed, first, second, p):
         calls.append(len(first))
-        return solve(ragged, first, second, p)
+        return solve(packed, first, second, p)
 
     monkeypatch.setattr(transport, "solve_pairs", counting)
     return calls

@@ -140,7 +140,7 @@ def test_a_failed_solve_is_an_error_and_is_not_stored(monkeypatch, tmp_path):
 
 def test_a_third_method_needs_one_class_and_one_registration(monkeypatch):
     class Sizes(Method):
-        def solve_pairs(self, units, first, second):
+        def solve(self, units, first, second):
             sizes = units.moments.count
             return transport.Solved((sizes[first] - sizes[second]) ** 2.0, 0)
 
@@ -162,9 +162,9 @@ def test_a_third_method_needs_one_class_and_one_registration(monkeypatch):
         ({"lam": 1.1}, "lambda must be"),
         ({"lam": float("nan")}, "lambda must be"),
         ({"p": 0.5, "method": "exact"}, "p must be"),
-        ({"p": 1}, "only p = 2"),
+        ({"p": 1}, "p = 1 is for the exact method"),
         ({"p": 1, "lam": 0.7, "method": "exact"}, "needs lambda = 0.5"),
-        ({"method": "exact", "covariance": "diagonal"}, "only with 'full'"),
+        ({"method": "exact", "covariance": "diagonal"}, "'diagonal' is for the gaussian method"),
         ({"method": "sliced"}, "gaussian, exact"),
         ({"tile": 0}, "tile must be"),
     ],

@@ -9,10 +9,10 @@ import wtsne_dask as wt
 from tests import oracles
 from tests.support import random_clouds, units_from
 from wtsne_dask.distances.local import local_neighbors, pair_distances
-from wtsne_dask.distances.neighbors import cross_neighbors
-from wtsne_dask.distances.ranking import nearest_in_matrix
+from wtsne_dask.distances.neighbors.nearest import cross_neighbors
+from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.store.layout import load_ragged
+from wtsne_dask.units.layout import load_packed
 
 METRICS = [
     *({"lam": lam} for lam in (0, 0.1, 0.5, 1)),
@@ -103,9 +103,9 @@ def test_new_units_find_neighbours_among_the_old_alone(method):
 def test_in_process_calls_agree_with_the_matrix(method):
     units, metric = units_from(random_clouds(15)), Metric(method=method, lam=0.7)
     matrix = wt.distance_matrix(units, method=method, lam=0.7).values
-    ragged = load_ragged(units)
-    assert np.array_equal(local_neighbors(ragged, 4, metric), oracles.nearest(matrix, 4))
-    assert np.array_equal(pair_distances(ragged, [3, 9], [1, 12], metric), matrix[[3, 9], [1, 12]])
+    packed = load_packed(units)
+    assert np.array_equal(local_neighbors(packed, 4, metric), oracles.nearest(matrix, 4))
+    assert np.array_equal(pair_distances(packed, [3, 9], [1, 12], metric), matrix[[3, 9], [1, 12]])
 
 
 def test_ranking_a_lazy_matrix_solves_it_once(solved_pairs):

@@ -5,7 +5,8 @@ import xarray as xr
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import flip_a_bit, random_clouds, units_from
-from wtsne_dask.distances import limits, neighbors
+from wtsne_dask.distances import limits
+from wtsne_dask.distances.neighbors import nearest as neighbors
 from wtsne_dask.errors import ComputeError
 
 CLOUDS = random_clouds(14)

@@ -1,6 +1,6 @@
 import pytest
 
-from wtsne_dask.distances.tiling import Grid, side_for
+from wtsne_dask.distances.matrix.tiling import TileGrid, side_for
 
 
 @pytest.mark.parametrize(
@@ -12,5 +12,5 @@ def test_longer_jobs_get_longer_tasks(units, pair, seconds):
 
 @pytest.mark.parametrize("units", [1001, 1024, 4096, 4097])
 def test_tiles_are_even_and_avoid_the_strides_of_the_cache(units):
-    grid = Grid(units, side_for(units, 1e-8))
+    grid = TileGrid(units, side_for(units, 1e-8))
     assert min(grid.chunks) > 0.9 * grid.side and grid.side % 128

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wtsne_dask.kernels.moments import covariance_factors, unit_moments
-from wtsne_dask.kernels.ragged import Ragged, offsets_of
+from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 
 def moments_of(*clouds, weights=None):
     samples = np.concatenate(clouds).astype(float)
     weight = np.ones(len(samples)) if weights is None else np.asarray(weights, float)
-    return unit_moments(Ragged(samples, weight, offsets_of([len(cloud) for cloud in clouds])))
+    return unit_moments(PackedUnits(samples, weight, offsets_of([len(cloud) for cloud in clouds])))
 
 
 def covariances(factors):

@@ -10,7 +10,7 @@ from tests.oracles import transport_cost
 from tests.support import random_clouds, units_from
 from wtsne_dask.errors import InputError
 from wtsne_dask.kernels.transport import Solved, pair_bytes, pair_seconds, solve_pairs
-from wtsne_dask.store.layout import load_ragged, positions_of
+from wtsne_dask.units.layout import load_packed, positions_of
 
 seeds = st.integers(0, 2**32 - 1)
 orders = st.sampled_from([1, 1.5, 2, 2, 2, 3])
@@ -18,7 +18,7 @@ orders = st.sampled_from([1, 1.5, 2, 2, 2, 3])
 
 def solve(x, y, a=None, b=None, p=2, fallbacks=0):
     weights = [np.ones(len(z)) if w is None else w for z, w in ((x, a), (y, b))]
-    solved = solve_pairs(load_ragged(units_from([x, y], weights)), np.array([0]), np.array([1]), p)
+    solved = solve_pairs(load_packed(units_from([x, y], weights)), np.array([0]), np.array([1]), p)
     assert fallbacks is None or solved.fallbacks == fallbacks
     return solved.squared[0]
 
@@ -42,13 +42,13 @@ def test_reference_pairs(data, election):
     table = pd.read_csv(data / "election2024/reference_pairs.csv", dtype={"a": str, "b": str})
     ids = election.assign_coords(unit=[key.replace("/", "") for key in election["unit"].values])
     first, second = positions_of(ids, table["a"]), positions_of(ids, table["b"])
-    ragged = load_ragged(election)
-    means = np.array([ragged.unit(u)[0].mean(axis=0) for u in range(election.sizes["unit"])])
-    shape2, fallbacks = solve_pairs(ragged, first, second, 2)
+    packed = load_packed(election)
+    means = np.array([packed.unit(u)[0].mean(axis=0) for u in range(election.sizes["unit"])])
+    shape2, fallbacks = solve_pairs(packed, first, second, 2)
     mean2 = ((means[first] - means[second]) ** 2).sum(axis=1)
     assert (len(table), fallbacks) == (60, 0)
     np.testing.assert_allclose(np.sqrt(mean2 + shape2), table["exact"], rtol=1e-9)
-    first_order = np.sqrt(solve_pairs(ragged, first, second, 1).squared)
+    first_order = np.sqrt(solve_pairs(packed, first, second, 1).squared)
     np.testing.assert_allclose(first_order, table["exact_p1"], rtol=1e-9)
 
 
@@ -113,7 +113,7 @@ class TestInvariance:
         ]
         weights = [rng.random(len(cloud)) for cloud in clouds]
         first, second = np.triu_indices(len(clouds), 1)
-        together = solve_pairs(load_ragged(units_from(clouds, weights)), first, second, p).squared
+        together = solve_pairs(load_packed(units_from(clouds, weights)), first, second, p).squared
         for i, j, value in zip(first, second, together, strict=True):
             u, v = rng.permutation(len(clouds[i])), rng.permutation(len(clouds[j]))
             assert solve(clouds[j][v], clouds[i][u], weights[j][v], weights[i][u], p) == value
@@ -197,7 +197,7 @@ def test_overflow_gives_no_number(rng, p):
 
 
 def test_no_pairs():
-    solved = solve_pairs(load_ragged(units_from(random_clouds(2))), np.arange(0), np.arange(0), 2)
+    solved = solve_pairs(load_packed(units_from(random_clouds(2))), np.arange(0), np.arange(0), 2)
     assert isinstance(solved, Solved)
     assert (solved.squared.shape, solved.fallbacks) == ((0,), 0)
 

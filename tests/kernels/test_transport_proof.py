@@ -14,14 +14,14 @@ from wtsne_dask.errors import ComputeError, InputError
 from wtsne_dask.kernels.transport import general, optimal_plan, pairs, solve_pairs
 from wtsne_dask.kernels.transport.polish import certify, plant
 from wtsne_dask.kernels.transport.tree import read_plan, tree_memory
-from wtsne_dask.store.layout import load_ragged
+from wtsne_dask.units.layout import load_packed
 
 CLOUDS = random_clouds(3, sizes=(30, 40))
 FIRST, SECOND = np.triu_indices(3, 1)
 
 
 def solve_all(p):
-    return solve_pairs(load_ragged(units_from(CLOUDS)), FIRST, SECOND, p)
+    return solve_pairs(load_packed(units_from(CLOUDS)), FIRST, SECOND, p)
 
 
 @pytest.mark.parametrize("d", [1, 3])
@@ -107,10 +107,10 @@ def test_no_proof_no_number(monkeypatch):
 def test_pot_is_imported_only_when_needed():
     code = """
 import sys, numpy as np
-from wtsne_dask.kernels.ragged import Ragged
+from wtsne_dask.units.packed import PackedUnits
 from wtsne_dask.kernels.transport import solve_pairs
-ragged = Ragged(np.random.default_rng(0).random((20, 2)), np.ones(20), np.array([0, 9, 20]))
-assert solve_pairs(ragged, np.array([0]), np.array([1]), 2).squared[0] > 0
+packed = PackedUnits(np.random.default_rng(0).random((20, 2)), np.ones(20), np.array([0, 9, 20]))
+assert solve_pairs(packed, np.array([0]), np.array([1]), 2).squared[0] > 0
 assert "ot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)

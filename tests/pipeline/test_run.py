@@ -9,7 +9,7 @@ import wtsne_dask as wt
 from tests import oracles
 from tests.support import ELECTION_RECIPE, flip_a_bit, random_clouds, summary_in, write_table
 from wtsne_dask.cli.main import main
-from wtsne_dask.distances import route
+from wtsne_dask.distances.neighbors import route
 from wtsne_dask.pipeline import intake, outputs, stages
 
 CLOUDS = random_clouds(12)
@@ -68,9 +68,9 @@ def test_every_route_gives_the_same_bits(table, out, method, monkeypatch):
 def test_a_repeated_run_reuses_all_that_applies(table, out, monkeypatch):
     monkeypatch.setattr(stages, "WORTH_KEEPING_SECONDS", -1)
     first = wt.run(table, out=out, method="exact", **OPTIONS)
-    monkeypatch.delattr(intake, "read_with")
+    monkeypatch.delattr(intake, "read_units")
     with monkeypatch.context() as patch:
-        patch.delattr(stages, "embed_with")
+        patch.delattr(stages, "embed")
         again = wt.run(table, out=out, method="exact", resolution=1, **OPTIONS)
     assert solved(first) > 0 == solved(again)
     xr.testing.assert_identical(again["embedding"], first["embedding"])

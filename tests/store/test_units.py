@@ -11,9 +11,9 @@ import wtsne_dask as wt
 from tests.support import flip_a_bit, random_clouds, units_from
 from wtsne_dask.store import units as stored
 from wtsne_dask.store.format import writing
-from wtsne_dask.store.layout import make_units
+from wtsne_dask.store.readers import MemoryReader, StoreReader, reader_of
 from wtsne_dask.store.results import load_group, save_group
-from wtsne_dask.store.rows import MemoryRows, StoredRows, rows_handle
+from wtsne_dask.units.layout import make_units
 
 
 @pytest.fixture
@@ -70,10 +70,10 @@ def test_xarray_selections_are_caught(units):
 
 def test_tasks_read_from_the_store_only_while_the_samples_are_its_own(units, store):
     opened = wt.open_units(store)
-    assert isinstance(rows_handle(opened), StoredRows)
+    assert isinstance(reader_of(opened), StoreReader)
     assert np.array_equal(wt.distance_matrix(opened, tile=4), wt.distance_matrix(units))
     opened["samples"].data = opened["samples"].data * 2
-    assert isinstance(rows_handle(opened), MemoryRows)
+    assert isinstance(reader_of(opened), MemoryReader)
     np.testing.assert_allclose(wt.distance_matrix(opened), 2 * wt.distance_matrix(units))
 
 

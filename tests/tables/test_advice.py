@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import wtsne_dask as wt
-from wtsne_dask.tables.extremes import Extremes
+from wtsne_dask.tables.audit.extremes import Extremes
 
 
 def warnings_of(columns, **options):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import wtsne_dask as wt
-from wtsne_dask.tables import delimited
+from wtsne_dask.tables.formats import delimited
 
 CLEAN = "u,x,y\nKöln,1.5,-2\nBad Tölz,1234.25,0.5\nKöln,3,4\nZürich,5,6\n"
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)

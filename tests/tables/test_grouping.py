@@ -10,7 +10,8 @@ from distributed import Client
 from filelock import FileLock
 
 import wtsne_dask as wt
-from wtsne_dask.tables import census, delimited, grouping, table
+from wtsne_dask.tables.formats import delimited, table
+from wtsne_dask.tables.prepare import census, grouping
 
 OPTIONS = {"unit": "u", "features": "x,y", "weight": "w", "psu": "p"}
 

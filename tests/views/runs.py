@@ -3,7 +3,7 @@
 import numpy as np
 
 from wtsne_dask.kernels.moments import unit_moments
-from wtsne_dask.store.layout import load_ragged, make_units
+from wtsne_dask.units.layout import load_packed, make_units
 
 MARKUP = "</script><b>bold</b><!-- $x_{$ & <img src=x>"
 
@@ -27,7 +27,7 @@ def made_up_run(n, d=3, clusters=4, rows=12, axes=2, features=None, **coords):
 
 
 def as_run(units, cluster=None, points=None):
-    n, moments = units.sizes["unit"], unit_moments(load_ragged(units))
+    n, moments = units.sizes["unit"], unit_moments(load_packed(units))
     if points is None:
         points = np.random.default_rng(0).normal(size=(n, 2))
     steps = np.arange(1, min(n, 13))

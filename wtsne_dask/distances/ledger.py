@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from wtsne_dask.distances.source import UnitSource
-from wtsne_dask.distances.tasks import check_shared
-from wtsne_dask.options.metric import Metric
+from wtsne_dask.distances.methods.base import Method
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.execution.tasks import check_shared
 from wtsne_dask.store.distances import Batches, Tiles
 from wtsne_dask.store.format import StorePath, ensure_group, writing
 
@@ -18,9 +18,11 @@ from wtsne_dask.store.format import StorePath, ensure_group, writing
 class Ledger:
     """The folder of finished work for one set of units and one metric, at any λ."""
 
-    def __init__(self, root: Path, source: UnitSource, metric: Metric) -> None:
-        recipe = f"{source.fingerprint} {float(metric.p)!r} {metric.covariance}"
-        name = f"{metric.method}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}"
+    def __init__(self, root: Path, source: ScannedUnits, method: Method) -> None:
+        recipe = f"{source.fingerprint} {method.metric.recipe}"
+        if method.learnt is not None:
+            recipe += hashlib.sha256(method.learnt.tobytes()).hexdigest()
+        name = f"{method.metric.method}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}"
         self.folder = ensure_group(ensure_group(root / "distances") / name)
         self.units = len(source.ids)
 
@@ -54,7 +56,7 @@ class Ledger:
 
 @contextmanager
 def open_ledger(
-    store: StorePath | None, source: UnitSource, metric: Metric
+    store: StorePath | None, source: ScannedUnits, method: Method
 ) -> Iterator[Ledger | None]:
     """Hold the store, if there is one, and yield its ledger for these units."""
     if store is None:
@@ -62,7 +64,7 @@ def open_ledger(
         return
     with writing(store) as root:
         check_shared(root)
-        yield Ledger(root, source, metric)
+        yield Ledger(root, source, method)
 
 
 def by_tile(

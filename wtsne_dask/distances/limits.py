@@ -9,26 +9,16 @@ import psutil
 from dask.utils import format_bytes
 
 from wtsne_dask.distances.methods import Method
-from wtsne_dask.distances.source import UnitSource
-from wtsne_dask.distances.tasks import active_client, local_threads
+from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError
+from wtsne_dask.execution.memory import task_memory
 
 _SMALL_PAIR_BYTES = 2**28  # not worth counting ties for
 
 
-def task_memory() -> float:
-    """Return the bytes that one task can count on, with all threads at work."""
-    if (client := active_client()) is not None:
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        shares = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
-        if shares:
-            return min(shares)
-    return psutil.virtual_memory().total / local_threads()
-
-
-def largest_pair(source: UnitSource, method: Method) -> tuple[int, int, float]:
+def largest_pair(source: ScannedUnits, method: Method) -> tuple[int, int, float]:
     """Return the positions of the two units that need the most memory, and their bytes."""
-    if len(source.ids) < 2 or not method.metric.weights[1]:
+    if len(source.ids) < 2 or not method.metric.blend.shape:
         return 0, 0, 0.0
     sizes, counted = source.sizes.copy(), set[int]()
     while True:
@@ -45,7 +35,7 @@ def largest_pair(source: UnitSource, method: Method) -> tuple[int, int, float]:
             counted.add(unit)
 
 
-def check_pairs_fit(source: UnitSource, method: Method) -> None:
+def check_pairs_fit(source: ScannedUnits, method: Method) -> None:
     """Refuse units whose largest pair needs more memory than a task has."""
     a, b, needed = largest_pair(source, method)
     if needed and needed > (available := task_memory()):

@@ -2,39 +2,55 @@
 
 import numpy as np
 
-from wtsne_dask.distances.catalog import Catalog
 from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.neighbors import find_nearest
-from wtsne_dask.distances.source import unit_digests
-from wtsne_dask.distances.tasks import run_inline
-from wtsne_dask.kernels.blend import blend_pairs
+from wtsne_dask.distances.methods.base import Method
+from wtsne_dask.distances.neighbors.nearest import find_nearest
+from wtsne_dask.distances.scanned import unit_digests
+from wtsne_dask.distances.summaries import Summaries
+from wtsne_dask.execution.tasks import run_inline
 from wtsne_dask.kernels.moments import unit_moments
-from wtsne_dask.kernels.ragged import Ragged
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.store.rows import MemoryRows
+from wtsne_dask.store.readers import MemoryReader
+from wtsne_dask.units.packed import PackedUnits
 
 
 def pair_distances(
-    ragged: Ragged, first: np.ndarray, second: np.ndarray, metric: Metric
+    packed: PackedUnits, first: np.ndarray, second: np.ndarray, metric: Metric | Method
 ) -> np.ndarray:
-    """Return the distances between the units first[i] and second[i]."""
-    units = _catalog(ragged)
+    """Return the distances between the units first[i] and second[i].
+
+    Given a metric, a method that learns is fitted to these units. A fitted method is kept to.
+    """
+    units, method = _summarised(packed, metric)
     first, second = (np.ascontiguousarray(side, np.int64) for side in (first, second))
     shape2 = np.zeros(len(first))
-    if metric.weights[1]:
-        shape2 = method_for(metric).solve_checked(units, first, second).squared
-    return blend_pairs(units.moments, first, second, shape2, metric.weights)
+    if method.metric.blend.shape:
+        shape2 = method.solve_checked(units, first, second).squared
+    return units.pair_distances(first, second, shape2, method.metric.blend)
 
 
-def local_neighbors(ragged: Ragged, k: int, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+def local_neighbors(
+    packed: PackedUnits, k: int, metric: Metric | Method
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and distances of each unit's k nearest."""
-    units = _catalog(ragged)
+    units, method = _summarised(packed, metric)
     everyone = np.arange(len(units))
     index, distance, _ = find_nearest(
-        units, unit_digests(ragged), method_for(metric), everyone, everyone, k, None, run_inline
+        units, unit_digests(packed), method, everyone, everyone, k, None, run_inline
     )
     return index, distance
 
 
-def _catalog(ragged: Ragged) -> Catalog:
-    return Catalog(np.arange(len(ragged.offsets) - 1), unit_moments(ragged), MemoryRows(ragged))
+def fitted_to(packed: PackedUnits, metric: Metric, design_effect: float = 1.0) -> Method:
+    """Return the metric's method, with whatever it learns from these units."""
+    method = method_for(metric)
+    return method.fit(_plain(packed), design_effect) if method.learns else method
+
+
+def _summarised(packed: PackedUnits, metric: Metric | Method) -> tuple[Summaries, Method]:
+    method = metric if isinstance(metric, Method) else fitted_to(packed, metric)
+    return method.summarise(_plain(packed)), method
+
+
+def _plain(packed: PackedUnits) -> Summaries:
+    return Summaries(np.arange(len(packed.offsets) - 1), unit_moments(packed), MemoryReader(packed))

@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.catalog import checked_moments
-from wtsne_dask.distances.limits import task_memory
-from wtsne_dask.distances.source import as_source
+from wtsne_dask.distances.scanned import scanned
+from wtsne_dask.distances.summaries import checked_moments
 from wtsne_dask.errors import InputError
+from wtsne_dask.execution.memory import task_memory
 from wtsne_dask.kernels.transport import optimal_plan
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.store.layout import positions_of
+from wtsne_dask.units.layout import positions_of
 
 _BYTES_PER_ENTRY = 64  # costs, the plan and the solver's arcs
 
@@ -20,7 +20,7 @@ def transport_plan(units: xr.Dataset, a: str, b: str, *, p: float = Metric.p) ->
     `plan(source, target)` sums to 1. The dual potentials satisfy source_potential +
     target_potential ≤ ‖x − y‖^p, with equality where mass moves. The attribute `distance` is W_p.
     """
-    metric, source = Metric(method="exact", p=p), as_source(units)
+    metric, source = Metric(method="exact", p=p), scanned(units)
     positions = positions_of(source.dataset, [a, b])
     n, m = source.sizes[positions]
     if _BYTES_PER_ENTRY * n * m > task_memory():
@@ -28,9 +28,9 @@ def transport_plan(units: xr.Dataset, a: str, b: str, *, p: float = Metric.p) ->
             f"The plan between {a!r} and {b!r} has {n:,} × {m:,} entries, too many for this "
             "machine's memory. Subsample with --max-samples."
         )
-    ragged = source.rows.take(positions)
-    checked_moments(ragged, source.ids[positions])
-    (x, x_weight), (y, y_weight) = ragged.unit(0), ragged.unit(1)
+    packed = source.rows.take(positions)
+    checked_moments(packed, source.ids[positions])
+    (x, x_weight), (y, y_weight) = packed.unit(0), packed.unit(1)
     plan, f, g = optimal_plan(x, x_weight, y, y_weight, metric.p)
     i, j = np.nonzero(plan)
     cost = plan[i, j] @ np.linalg.norm(x[i] - y[j], axis=1) ** metric.p

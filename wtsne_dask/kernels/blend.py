@@ -11,11 +11,11 @@ from wtsne_dask.kernels.moments import Moments
 
 
 def blend_tile(
-    rows: Moments, columns: Moments, shape2: np.ndarray, weights: tuple[float, float]
+    rows: Moments, columns: Moments, shape2: np.ndarray, blend: tuple[float, float]
 ) -> np.ndarray:
     """Turn a tile of shape² into distances, in place."""
     across = (np.ascontiguousarray(part.T) for part in (columns.mean, columns.mean_residual))
-    _blend_tile(rows.mean, rows.mean_residual, *across, shape2, *weights)
+    _blend_tile(rows.mean, rows.mean_residual, *across, shape2, *blend)
     return shape2
 
 
@@ -24,10 +24,10 @@ def blend_pairs(
     first: np.ndarray,
     second: np.ndarray,
     shape2: np.ndarray,
-    weights: tuple[float, float],
+    blend: tuple[float, float],
 ) -> np.ndarray:
     """Return the distances of the pairs first[i], second[i]."""
-    return _blend_pairs(moments.mean, moments.mean_residual, first, second, shape2, *weights)
+    return _blend_pairs(moments.mean, moments.mean_residual, first, second, shape2, *blend)
 
 
 @kernel()
@@ -37,8 +37,8 @@ def _blend_tile(
     mean_across: np.ndarray,
     residual_across: np.ndarray,
     tile: np.ndarray,
-    mean_weight: float,
-    shape_weight: float,
+    mean_factor: float,
+    shape_factor: float,
 ) -> None:
     squared, last = np.zeros(tile.shape[1]), mean.shape[1] - 1
     for i in range(tile.shape[0]):
@@ -52,7 +52,7 @@ def _blend_tile(
         for j in range(tile.shape[1]):
             gap = (high - mean_across[last, j]) + (low - residual_across[last, j])
             whole, squared[j] = squared[j] + gap * gap, 0.0
-            tile[i, j] = np.sqrt(mean_weight * whole + shape_weight * tile[i, j])
+            tile[i, j] = np.sqrt(mean_factor * whole + shape_factor * tile[i, j])
 
 
 @kernel()
@@ -62,8 +62,8 @@ def _blend_pairs(
     first: np.ndarray,
     second: np.ndarray,
     shape2: np.ndarray,
-    mean_weight: float,
-    shape_weight: float,
+    mean_factor: float,
+    shape_factor: float,
 ) -> np.ndarray:
     distances = np.empty(len(first))
     for pair in range(len(first)):
@@ -71,5 +71,5 @@ def _blend_pairs(
         for f in range(mean.shape[1]):
             gap = (mean[i, f] - mean[j, f]) + (residual[i, f] - residual[j, f])
             squared += gap * gap
-        distances[pair] = np.sqrt(mean_weight * squared + shape_weight * shape2[pair])
+        distances[pair] = np.sqrt(mean_factor * squared + shape_factor * shape2[pair])
     return distances

@@ -2,15 +2,24 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
 
-# numba renews its cache of a kernel only when that kernel's own file changes, so after an update
-# it would go on running old copies of the kernels that it calls. The cache goes by name.
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_EDITION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:8]
+_KERNELS = Path(__file__).parent
+
+
+@cache
+def _edition(folder: Path) -> str:
+    """Hash the sources that a folder's kernels can call: its own, and those directly in here.
+
+    numba renews its cache of a kernel only when that kernel's own file changes, so after an update
+    it would go on running old copies of the kernels that it calls. The cache goes by name.
+    """
+    sources = sorted({*_KERNELS.glob("*.py"), *folder.glob("*.py")})
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -18,7 +27,7 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     options = {"nogil": True, "error_model": "numpy", **options}
 
     def compile_lazily(function: Callable[..., Any]) -> Any:
-        function.__qualname__ += f"_{_EDITION}"
+        function.__qualname__ += f"_{_edition(Path(function.__code__.co_filename).parent)}"
         try:
             return numba.njit(cache=True, **options)(function)
         except RuntimeError:  # neither the install nor the home folder is writable

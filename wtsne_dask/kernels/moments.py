@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.ragged import Ragged
+from wtsne_dask.units.packed import PackedUnits
 
 BLOCK = 128  # rows folded into the factor at a time; they stay in the first-level cache
 
@@ -20,16 +20,16 @@ class Moments(NamedTuple):
     n_eff: np.ndarray  # (units,) Kish's effective sample size
 
 
-def unit_moments(ragged: Ragged) -> Moments:
+def unit_moments(packed: PackedUnits) -> Moments:
     """Return the weighted moments of every unit."""
-    n, d = len(ragged.offsets) - 1, ragged.samples.shape[1]
+    n, d = len(packed.offsets) - 1, packed.samples.shape[1]
     moments = Moments(
         np.zeros((n, d)), np.zeros((n, d)), np.zeros((n, d, d)), np.zeros(n, np.int64), np.zeros(n)
     )
     _fill_moments(
-        np.ascontiguousarray(ragged.samples, np.float64),
-        np.ascontiguousarray(ragged.weight, np.float64),
-        np.ascontiguousarray(ragged.offsets, np.int64),
+        np.ascontiguousarray(packed.samples, np.float64),
+        np.ascontiguousarray(packed.weight, np.float64),
+        np.ascontiguousarray(packed.offsets, np.int64),
         *moments,
     )
     return moments

@@ -1,14 +1,12 @@
 """How an option is declared and checked."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import Field, field, fields
+from collections.abc import Sequence
+from dataclasses import Field, field
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 from wtsne_dask.errors import InputError
-
-Group = TypeVar("Group")
 
 
 def option(default: Any, help: str, *, flag: str | None = None, **argument: Any) -> Any:
@@ -19,12 +17,6 @@ def option(default: Any, help: str, *, flag: str | None = None, **argument: Any)
 def flag_of(declared: Field) -> str:
     """Return an option's spelling on the command line."""
     return declared.metadata["flag"] or f"--{declared.name.replace('_', '-')}"
-
-
-def pick(group: type[Group], values: Mapping[str, Any]) -> Group:
-    """Build a group from those of `values` that belong to it."""
-    names = [declared.name for declared in fields(group)]  # type: ignore[arg-type]
-    return group(**{name: values[name] for name in names if name in values})
 
 
 def check_number(name: str, value: Any, low: float, high: float = math.inf) -> None:

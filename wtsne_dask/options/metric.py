@@ -1,6 +1,7 @@
 """Which distance is measured between two units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_choice, check_number, option
@@ -8,9 +9,30 @@ from wtsne_dask.options.declare import check_choice, check_number, option
 COVARIANCES = ("full", "diagonal", "correlation")
 
 
+class Blend(NamedTuple):
+    """distance² = mean · (distance of the means)² + shape · (distance of the shapes)²."""
+
+    mean: float
+    shape: float
+
+
 @dataclass(frozen=True, kw_only=True)
-class Metric:
-    """distance"""
+class ExactOptions:
+    """The options of the exact method alone."""
+
+    p: float = option(2, "order of the exact distance, from 1 to 16", type=float)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GaussianOptions:
+    """The options of the Gaussian method alone."""
+
+    covariance: str = option("full", "what the Gaussian method compares", choices=COVARIANCES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommonOptions:
+    """The options of every method."""
 
     method: str = option(
         "gaussian", "gaussian (from means and covariances) or exact (optimal transport)"
@@ -22,8 +44,11 @@ class Metric:
         type=float,
         metavar="L",
     )
-    p: float = option(2, "order of the exact distance, from 1 to 16", type=float)
-    covariance: str = option("full", "what the Gaussian method compares", choices=COVARIANCES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(GaussianOptions, ExactOptions, CommonOptions):
+    """distance"""
 
     def __post_init__(self) -> None:
         check_number("lambda", self.lam, 0, 1)
@@ -36,10 +61,30 @@ class Metric:
             )
 
     @property
-    def weights(self) -> tuple[float, float]:
-        """Factors of mean² and shape² in distance². For p ≠ 2 the shape is the whole distance."""
+    def chosen(self) -> dict[str, Any]:
+        """The methods' own options that are not at their default."""
+        common = [each.name for each in fields(CommonOptions)]
+        own = [each for each in fields(self) if each.name not in common]
+        values = {each.name: getattr(self, each.name) for each in own}
+        return {each.name: values[each.name] for each in own if values[each.name] != each.default}
+
+    @property
+    def recipe(self) -> str:
+        """Spell all options that a method's shape² depends on, for the keys of stored results.
+
+        The first two are as format 1 had them. A later option appears only when it is used,
+        which keeps older keys valid.
+        """
+        later = {name: v for name, v in self.chosen.items() if name not in ("p", "covariance")}
+        return f"{float(self.p)!r} {self.covariance}" + "".join(
+            f" {name}={value!r}" for name, value in sorted(later.items())
+        )
+
+    @property
+    def blend(self) -> Blend:
+        """What λ makes of mean² and shape². For p ≠ 2 the shape is the whole distance."""
         if self.p != 2:
-            return 0.0, 1.0
+            return Blend(0.0, 1.0)
         lam = float(self.lam)
         scale = 2 - 4 * (lam - 0.5) ** 2
-        return scale * (1 - lam), scale * lam
+        return Blend(scale * (1 - lam), scale * lam)

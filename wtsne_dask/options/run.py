@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.checks import CheckOptions
-from wtsne_dask.options.declare import flag_of, option, pick
+from wtsne_dask.options.declare import flag_of, option
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.table import TableOptions, as_list
 from wtsne_dask.options.views import ViewOptions
+from wtsne_dask.schema import pick
 
 
 @dataclass(frozen=True, kw_only=True)

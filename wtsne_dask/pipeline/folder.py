@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from wtsne_dask.distances.tasks import check_shared
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.execution.tasks import check_shared
 from wtsne_dask.store.files import replacing
 from wtsne_dask.store.format import writing
 from wtsne_dask.store.results import STORE_NAME

@@ -9,30 +9,32 @@ from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.analysis.permutation import check_permutations
-from wtsne_dask.analysis.resampling import check_bootstrap
 from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
 from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.source import UnitSource
+from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.options.table import TableOptions
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
+from wtsne_dask.pipeline.reading import read_units
+from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Reading
 from wtsne_dask.store.format import VERSION_KEY, read_attrs
-from wtsne_dask.store.layout import check_enough_units
 from wtsne_dask.store.units import DamagedUnits, open_units, publish_units, save_units
 from wtsne_dask.tables.identity import source_identity
-from wtsne_dask.tables.read import read_with
+from wtsne_dask.uncertainty.checks import refuse_impossible_checks
+from wtsne_dask.units.layout import check_enough_units, is_units
 from wtsne_dask.views.outputs import check_views
 
 _SOURCE_KEY = "wtsne_source"
 
 
-def take_in(source: Any, options: RunOptions, store: Path | None) -> UnitSource:
+def take_in(source: Any, options: RunOptions, store: Path | None) -> ScannedUnits:
     """Return units that the run can cope with. Only then do they replace those in `store`."""
     given = _ready_made(source, options.table)
     if store is None:
-        return _accept(read_with(source, options.table) if given is None else given, options, None)
+        return _accept(
+            read_units(source, options=options.table) if given is None else given, options, None
+        )
     if given is not None and isinstance(source, str | os.PathLike) and store.samefile(source):
         return _accept(given, options, store)
     identity = source_identity(source, options.table) if given is None else None
@@ -44,7 +46,7 @@ def take_in(source: Any, options: RunOptions, store: Path | None) -> UnitSource:
     try:
         candidate = scratch / store.name
         if given is None:
-            read_with(source, options.table, candidate)
+            read_units(source, options=options.table, store=candidate)
         else:
             save_units(given, candidate)
         units = _accept(open_units(candidate), options, store)
@@ -58,7 +60,7 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
     """Return the source if it is units already, or a store of them."""
     if isinstance(source, str | os.PathLike) and VERSION_KEY in read_attrs(source):
         source = open_units(source)
-    if not isinstance(source, xr.Dataset):
+    if not is_units(source):
         return None
     reading = [each for each in fields(options) if each.name != "seed"]
     given = [
@@ -67,24 +69,22 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
     if given:
         raise InputError(f"The units are already made, so {listed(given)} cannot apply to them.")
     # What an earlier run left beside them is no longer true.
-    stale = [
-        name for name in source.data_vars if name not in ("samples", "weight", "row_size", "psu")
-    ]
+    stale = [name for name in source.data_vars if name not in ROW_VARIABLES | UNIT_VARIABLES]
     stale += [name for name in source.coords if source[name].dims not in (("unit",), ("feature",))]
     units = source.drop_vars(stale)
-    units.attrs = {key: value for key, value in source.attrs.items() if key != "summary"}
+    kept = {k: v for k, v in source.attrs.items() if k not in ("summary", "reading_warnings")}
+    units.attrs = kept | Reading.of(units).attrs()
     return units
 
 
-def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> UnitSource:
-    units = UnitSource(dataset)
+def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> ScannedUnits:
+    units = ScannedUnits(dataset)
     n = len(units.ids)
     check_enough_units(n)
     check_pairs_fit(units, method_for(options.metric))
     if options.job.matrix:
         check_matrix_fits(n, store, 16 if store is None else CSV_BYTES_PER_DISTANCE)
-    check_bootstrap(units, options.checks)
-    check_permutations(units, options.checks)
+    refuse_impossible_checks(units, options)
     check_views(options.views, dataset)
     _ = units.moments  # reads every row, which finds damage and impossible values now
     return units

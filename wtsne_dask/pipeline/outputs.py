@@ -13,9 +13,9 @@ from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.records import write_summary, write_units
 from wtsne_dask.pipeline.stages import Stages
 from wtsne_dask.progress import bar
+from wtsne_dask.store.export import defused
 from wtsne_dask.store.files import replacing
 from wtsne_dask.store.results import save_group
-from wtsne_dask.tables.export import defused
 from wtsne_dask.views.outputs import write_views
 
 CSV_BYTES_PER_DISTANCE = 20

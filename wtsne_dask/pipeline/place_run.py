@@ -5,7 +5,7 @@ from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.analysis.placement import place
+from wtsne_dask.maps.placement import place
 from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.records import write_units
 from wtsne_dask.store.results import open_run

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.blas import one_blas_thread
 from wtsne_dask.distances.limits import largest_pair
+from wtsne_dask.distances.matrix.tiling import typical_sizes
 from wtsne_dask.distances.methods import Method, method_for
-from wtsne_dask.distances.route import uses_matrix
-from wtsne_dask.distances.source import UnitSource
-from wtsne_dask.distances.tasks import active_client, local_threads
-from wtsne_dask.distances.tiling import typical_sizes
+from wtsne_dask.distances.neighbors.route import uses_matrix
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.execution.tasks import active_client, local_threads
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.intake import take_in
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
-from wtsne_dask.pipeline.summary import describe_units
+from wtsne_dask.pipeline.summary import start_record
 from wtsne_dask.store.format import writing
 from wtsne_dask.store.results import STORE_NAME
 
@@ -43,19 +43,20 @@ def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.D
         start = time.perf_counter()
         units = take_in(source, options, store)
         estimate = _estimate(units, options, time.perf_counter() - start)
-    summary = {**describe_units(units.dataset), "estimate": estimate}
-    return units.dataset[["row_size"]].assign_attrs(summary=summary)
+    record = start_record(source, units.dataset, options, None)
+    record.notes.measures["estimate"] = estimate
+    return units.dataset[["row_size"]].assign_attrs(summary=record.summary())
 
 
-def _estimate(units: UnitSource, options: RunOptions, reading: float) -> dict[str, Any]:
+def _estimate(units: ScannedUnits, options: RunOptions, reading: float) -> dict[str, Any]:
     method, n, d = method_for(options.metric), len(units.ids), units.dimension
     pairs, k = n * (n - 1) // 2, options.neighbors_needed(n)
     whole = options.job.matrix or uses_matrix(n, options.metric)
-    if not options.metric.weights[1]:
+    if not options.metric.blend.shape:
         least = most = 0
     elif whole:
         least = most = pairs
-    elif method.closed_form:
+    elif method.cheap:
         least, most = n * k, n * min(n - 1, k * _MOST_CANDIDATES_PER_NEIGHBOR)
     else:  # how many pairs the bounds rule out is known only once some are solved
         least, most = n * k // 2, pairs
@@ -66,7 +67,7 @@ def _estimate(units: UnitSource, options: RunOptions, reading: float) -> dict[st
     fixed = _START_SECONDS + reading + searching + mapping
     per_pair = _pair_seconds(units, method) / cores if most else 0
     solving = largest_pair(units, method)[2] * (1 if client else cores)
-    stored = 8 * n * n if whole else 16 * n * k if method.closed_form else 24 * most
+    stored = 8 * n * n if whole else 16 * n * k if method.cheap else 24 * most
     written = 8 * int(units.sizes.sum()) * (d + 1) + n * (12 * k + 8 * d * d + 200) + 4 * 2**20
     return {
         "pairs": pairs,
@@ -78,11 +79,11 @@ def _estimate(units: UnitSource, options: RunOptions, reading: float) -> dict[st
     }
 
 
-def _pair_seconds(units: UnitSource, method: Method) -> float:
+def _pair_seconds(units: ScannedUnits, method: Method) -> float:
     """Return the model's mean time per pair, corrected by solving a second's worth of pairs."""
     sizes, d = typical_sizes(units.sizes), units.dimension
     modelled = float(method.pair_seconds(sizes[:, None], sizes, d).mean())
-    if method.closed_form:
+    if method.cheap:
         return modelled
     chosen = np.random.default_rng(0).permutation(len(units.ids))[:64]
     second, first = (chosen[side] for side in np.tril_indices(len(chosen), -1))
@@ -91,7 +92,7 @@ def _pair_seconds(units: UnitSource, method: Method) -> float:
         return modelled
     count = max(1, int(np.searchsorted(expected, _TIMING_SECONDS)))
     with one_blas_thread():
-        method.solve_pairs(units.catalog, first[:1], second[:1])  # loads the kernels
+        method.solve(units.plain, first[:1], second[:1])  # loads the kernels
         start = time.perf_counter()
-        method.solve_pairs(units.catalog, first[:count], second[:count])
+        method.solve(units.plain, first[:count], second[:count])
     return modelled * (time.perf_counter() - start) / float(expected[count - 1])

@@ -1,15 +1,19 @@
 """What every command that makes a map records of it: a table of units and a summary."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from wtsne_dask.analysis.scores import label_scores
+from wtsne_dask.maps.scores import label_scores
+from wtsne_dask.options.keywords import declared_in
+from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.schema import Notes
+from wtsne_dask.store.export import write_csv
 from wtsne_dask.store.files import replacing
-from wtsne_dask.tables.export import write_csv
 
 _LEADING = ("cluster", "row_size", "name", "label")
 
@@ -26,14 +30,20 @@ def write_units(result: xr.Dataset, path: Path) -> None:
     write_csv(pd.DataFrame(columns), path)
 
 
-def describe_map(embedding: xr.DataArray, clusters: xr.DataArray, labels: Any) -> dict[str, Any]:
-    """Return the summary's figures on a map and its clusters. `labels` may be None."""
-    return {
-        "perplexity_used": embedding.attrs["perplexity"],
-        **{name: embedding.attrs[name] for name in ("kl_divergence", "components", "duplicates")},
-        **{name: clusters.attrs[name] for name in ("n_clusters", "seed_agreement")},
-        **({} if labels is None else label_scores(embedding, clusters, labels)),
-    }
+def describe_map(embedding: xr.DataArray, clusters: xr.DataArray) -> Notes:
+    """Return what a map and its clusters add to the summary, which has their options already."""
+    notes = Notes.of(embedding) + Notes.of(clusters)
+    options = declared_in(MapOptions, ClusterOptions)
+    used = {"perplexity_used": notes.measures["perplexity"]}
+    own = {name: value for name, value in notes.measures.items() if name not in options}
+    return replace(notes, measures=used | own)
+
+
+def describe_scores(results: xr.Dataset, units: xr.Dataset) -> Notes:
+    """Return how the map and the clusters score against the units' label, if they have one."""
+    if "label" not in units:
+        return Notes()
+    return Notes(measures=label_scores(results["embedding"], results["cluster"], units["label"]))
 
 
 def write_summary(summary: dict[str, Any], path: Path) -> None:

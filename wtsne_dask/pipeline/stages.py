@@ -4,26 +4,23 @@ import hashlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import xarray as xr
 
 from wtsne_dask import __version__
-from wtsne_dask.analysis.clustering import cluster_with
-from wtsne_dask.analysis.embedding import embed_with
-from wtsne_dask.analysis.gaussian_check import check_gaussian
-from wtsne_dask.analysis.noise import noise_with
-from wtsne_dask.analysis.permutation import permutations_with
-from wtsne_dask.analysis.resampling import bootstrap_with
-from wtsne_dask.distances.route import nearest_units
-from wtsne_dask.distances.source import UnitSource
+from wtsne_dask.distances.neighbors.route import nearest_units
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.maps.embedding import embed
 from wtsne_dask.options.run import RunOptions
-from wtsne_dask.pipeline.records import describe_map
+from wtsne_dask.pipeline.records import describe_map, describe_scores
+from wtsne_dask.schema import Notes
 from wtsne_dask.store.format import read_attrs
 from wtsne_dask.store.results import load_group, save_group
 from wtsne_dask.store.units import WRITE_KEY
+from wtsne_dask.uncertainty.checks import planned_checks
+from wtsne_dask.uncertainty.resolution import find_clusters
+from wtsne_dask.units.layout import check_enough_units
 
 # A quicker stage costs less to repeat than to store.
 WORTH_KEEPING_SECONDS = 2.0
@@ -35,6 +32,11 @@ class Stages:
     def __init__(self, store: Path | None) -> None:
         self.store = store
         self.timings: dict[str, float] = {}
+
+    @property
+    def units_written(self) -> str | None:
+        """Tells the stored units apart by names and sampling units too, unlike a fingerprint."""
+        return None if self.store is None else read_attrs(self.store)[WRITE_KEY]
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:
@@ -56,67 +58,48 @@ class Stages:
         return result
 
 
-def analyse(
-    units: UnitSource, options: RunOptions, stages: Stages
-) -> tuple[xr.Dataset, dict[str, Any]]:
-    """Return the results, and what they add to the summary."""
+def map_and_cluster(
+    units: ScannedUnits, options: RunOptions, stages: Stages
+) -> tuple[xr.Dataset, Notes]:
+    """Return the neighbours, the map, the clusters and what the method learnt."""
+    check_enough_units(len(units.ids))
     metric, k = options.metric, options.neighbors_needed(len(units.ids))
     with stages.timed("distances"):
         nearest = nearest_units(units, k, metric, stages.store, options.job.matrix)
-    given = (units.fingerprint, metric)
-    mapped = stages.kept(
-        "embedding", (given, options.map), lambda: embed_with(nearest, options.map).to_dataset()
-    )
-    grouped = stages.kept(
+    given = (units.fingerprint, units.design_effect, metric)
+    embedding = stages.kept(
+        "embedding", (given, options.map), lambda: embed(nearest, options=options.map).to_dataset()
+    )["embedding"]
+    clusters = stages.kept(
         "clusters",
-        (given, options.clusters),
-        lambda: cluster_with(nearest, options.clusters).to_dataset(),
-    )
-    embedding, clusters = mapped["embedding"], grouped["cluster"]
-    checks = _checks(units, nearest, clusters, options, stages)
-    parts = [mapped, grouped, *checks, _moments(units), nearest]
-    results = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
-    results.attrs = {}
-    summary = {
-        "pairs_solved": int(nearest.attrs["pairs_solved"]),
-        "pot_fallbacks": int(nearest.attrs.get("pot_fallbacks", 0)),
-        **describe_map(embedding, clusters, units.dataset.get("label")),
-    }
-    findings = [line for check in checks for line in check.attrs["summary"].get("findings", ())]
-    for check in checks:
-        summary.update(check.attrs["summary"])
-    warnings = [text for part in (embedding, clusters, *checks) for text in part.attrs["warnings"]]
-    return results, {**summary, "findings": findings, "warnings": list(dict.fromkeys(warnings))}
+        (given, stages.units_written, options.clusters),
+        lambda: find_clusters(units, nearest, metric, options.clusters).to_dataset(),
+    )["cluster"]
+    results = nearest.drop_vars("same_as", errors="ignore").drop_attrs(deep=False)
+    results = results.assign(embedding=embedding, cluster=clusters)
+    method = units.fitted(metric)
+    if method.learnt is not None:
+        told = {name: ("unit", v) for name, v in method.unit_results(units.plain).items()}
+        results = results.assign(told, method_fit=("fit_entry", method.learnt))
+    work = Notes.of(nearest).measures
+    counts = {name: int(work.get(name, 0)) for name in ("pairs_solved", "pot_fallbacks")}
+    return results, Notes(measures=counts) + describe_map(embedding, clusters)
 
 
-def _checks(
-    units: UnitSource,
-    nearest: xr.Dataset,
-    clusters: xr.DataArray,
-    options: RunOptions,
-    stages: Stages,
-) -> list[xr.Dataset]:
-    metric, asked, grouping = options.metric, options.checks, options.clusters
-    # Names and sampling units matter here, which the fingerprint of the samples leaves out.
-    given = (stages.store and read_attrs(stages.store)[WRITE_KEY], metric, asked.seed)
-    k = nearest.sizes["neighbor"]
-    checks = [
-        stages.kept("noise", (given, k), lambda: noise_with(units, nearest, metric, asked)),
-        stages.kept(
-            "gaussian_check", (given, k), lambda: check_gaussian(units, nearest, metric, asked)
-        ),
-    ]
-    if asked.bootstrap:
-        resample = partial(bootstrap_with, units, clusters, metric, grouping, asked)
-        inputs = (given, grouping, asked.bootstrap, asked.pair)
-        checks.append(stages.kept("bootstrap", inputs, resample))
-    if asked.permutations:
-        shuffle = partial(permutations_with, units, metric, asked)
-        checks.append(stages.kept("permutations", (given, asked.permutations), shuffle))
-    return checks
+def analyse(units: ScannedUnits, options: RunOptions, stages: Stages) -> tuple[xr.Dataset, Notes]:
+    """Return all results, and what the stages have to say of them."""
+    results, notes = map_and_cluster(units, options, stages)
+    notes += describe_scores(results, units.dataset)
+    parts = [results, _moments(units)]
+    for name, inputs, compute in planned_checks(units, results, options):
+        given = (stages.units_written, options.metric, options.checks.seed, inputs)
+        parts.append(stages.kept(name, given, compute))
+        notes += Notes.of(parts[-1])
+    merged = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
+    return merged.drop_attrs(deep=False), notes
 
 
-def _moments(units: UnitSource) -> xr.Dataset:
+def _moments(units: ScannedUnits) -> xr.Dataset:
     moments, features = units.moments, units.dataset["feature"].values
     covariance = moments.factor @ moments.factor.transpose(0, 2, 1)
     return xr.Dataset(

@@ -11,13 +11,16 @@ import xarray as xr
 
 from wtsne_dask import __version__
 from wtsne_dask.options.run import RunOptions, command_line
+from wtsne_dask.schema import Notes, Reading, RunRecord
 from wtsne_dask.store.format import StorePath
 
 _LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr", "POT", "openTSNE", "leidenalg")
 
 
-def describe_call(source: Any, options: RunOptions, out: StorePath | None) -> dict[str, Any]:
-    """Return the parameters, the command that repeats the call, and the versions."""
+def start_record(
+    source: Any, units: xr.Dataset, options: RunOptions, out: StorePath | None
+) -> RunRecord:
+    """Return the record of a run as far as it is known once the units are read."""
     parameters = json.loads(json.dumps(options.values(), default=_plain))
     table = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     folder = "DIR" if out is None else os.fspath(out)
@@ -29,21 +32,16 @@ def describe_call(source: Any, options: RunOptions, out: StorePath | None) -> di
         command = command_line(table or "TABLE", parameters, folder)
     versions = {"wtsne_dask": __version__, "python": platform.python_version()}
     versions.update({name: version(name) for name in _LIBRARIES})
-    return {"command": command, "parameters": parameters, "versions": versions}
-
-
-def describe_units(units: xr.Dataset) -> dict[str, Any]:
-    """Return the counts of units and rows, with the audit and warnings of their reading."""
-    rows = units.sizes["sample"]
-    audit = units.attrs.get("audit", {})
-    if audit.get("rows_used") != rows:  # made by hand, or a subset of what was read
-        audit = {"rows_read": rows, "rows_used": rows, "rows_dropped": {}, "units_dropped": {}}
-    return {
-        "n_units": units.sizes["unit"],
-        "features": [str(name) for name in units["feature"].values],
-        **audit,
-        "warnings": list(units.attrs.get("warnings", [])),
-    }
+    read, features = Reading.of(units), [str(name) for name in units["feature"].values]
+    return RunRecord(
+        command,
+        parameters,
+        versions,
+        units.sizes["unit"],
+        features,
+        read.audit,
+        Notes(read.warnings),
+    )
 
 
 def _plain(value: Any) -> Any:

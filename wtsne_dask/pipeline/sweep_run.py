@@ -6,19 +6,19 @@ from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.analysis.sweeping import sweep_with
 from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.source import as_source
+from wtsne_dask.distances.scanned import scanned
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.declare import pick
+from wtsne_dask.maps.sweeping import sweep
 from wtsne_dask.options.mapping import ClusterOptions, MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.pipeline import run
 from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.running import run
+from wtsne_dask.schema import pick
+from wtsne_dask.store.export import write_csv
 from wtsne_dask.store.results import open_run, save_group, store_in
-from wtsne_dask.tables.export import write_csv
 from wtsne_dask.views.outputs import refresh_report
 from wtsne_dask.views.sweep import write_sweep
 
@@ -51,9 +51,17 @@ def sweep_run(folder: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.D
 def _sweep(out: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.Dataset:
     saved, folder = open_run(out), OutputFolder(out, _FILES)
     chosen = {**saved.attrs["summary"]["parameters"], **options}
-    groups = pick(Metric, chosen), pick(MapOptions, chosen), pick(ClusterOptions, chosen)
+    metric, mapping = pick(Metric, chosen), pick(MapOptions, chosen)
+    clustering = pick(ClusterOptions, chosen)
     with folder.held():
-        result = sweep_with(as_source(saved), grid, *groups, folder.store)
+        result = sweep(
+            scanned(saved),
+            options=grid,
+            metric=metric,
+            mapping=mapping,
+            clustering=clustering,
+            store=folder.store,
+        )
         folder.claim()
         save_group(folder.store, "sweep", result)
         write_csv(

@@ -12,6 +12,7 @@ import xarray as xr
 import zarr
 
 from wtsne_dask.errors import InputError
+from wtsne_dask.schema import ROW_VARIABLES
 from wtsne_dask.store.format import (
     DAMAGE,
     FORMAT_VERSION,
@@ -25,16 +26,13 @@ from wtsne_dask.store.format import (
     write_dataset,
     writing,
 )
-from wtsne_dask.store.layout import check_layout
+from wtsne_dask.units.layout import Piece, check_layout
 
-ROW_DTYPES = {"samples": np.float64, "weight": np.float64, "psu": np.int64}
 # A new token for every write lets a reader notice that the units were replaced under it.
 WRITE_KEY = "wtsne_write"
 _ARRAYS_KEY = "wtsne_arrays"
 _CHUNK_VALUES = 2**18
 _PIECE_CHUNKS = 32
-
-Piece = Mapping[str, np.ndarray]
 
 
 def save_units(units: xr.Dataset, path: StorePath) -> None:
@@ -68,8 +66,8 @@ def open_units(path: StorePath) -> xr.Dataset:
     if WRITE_KEY not in attrs:
         raise InputError(f"{path} holds no units. Write them again, with the same command or call.")
     try:
-        units = read_dataset(root, drop=tuple(ROW_DTYPES))
-        for name in sorted(ROW_DTYPES.keys() & set(attrs[_ARRAYS_KEY])):
+        units = read_dataset(root, drop=tuple(ROW_VARIABLES))
+        for name in sorted(ROW_VARIABLES.keys() & set(attrs[_ARRAYS_KEY])):
             array = zarr.open_array(root / name, mode="r")
             lazy = da.from_array(
                 _CheckedArray(array, root, attrs[WRITE_KEY]),
@@ -136,7 +134,7 @@ def _chunk_rows(features: int) -> int:
 
 def _pieces(units: xr.Dataset) -> Iterator[Piece]:
     step = _PIECE_CHUNKS * _chunk_rows(units.sizes["feature"])
-    names = [name for name in ROW_DTYPES if name in units]
+    names = [name for name in ROW_VARIABLES if name in units]
     for start in range(0, units.sizes["sample"], step):
         yield {name: units[name][start : start + step].values for name in names}
 
@@ -150,7 +148,9 @@ def _write_rows(group: Path, rows: int, features: int, pieces: Iterable[Piece]) 
                 dims, width = ("sample", "feature")[: values.ndim], values.shape[1:]
                 chunks = (min(rows, _chunk_rows(features)), *width)
                 shape = (rows, *width)
-                arrays[name] = create_array(group / name, dims, shape, chunks, ROW_DTYPES[name])
+                arrays[name] = create_array(
+                    group / name, dims, shape, chunks, ROW_VARIABLES[name].dtype
+                )
             if np.isnan(values).any():  # NaN is how a missing chunk reads
                 raise InputError(f"There is a NaN in {name}. read_units drops such rows.")
             arrays[name][start : start + len(values)] = values

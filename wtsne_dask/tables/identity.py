@@ -11,8 +11,8 @@ import numpy as np
 
 from wtsne_dask import __version__
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.tables.binary import parquet_files
-from wtsne_dask.tables.sources import as_path
+from wtsne_dask.tables.formats.binary import parquet_files
+from wtsne_dask.tables.formats.sources import as_path
 
 
 def recorded(options: TableOptions) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """One reading of a table, from its first row to the finished units."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -9,19 +10,25 @@ import xarray as xr
 from wtsne_dask import progress
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.store.format import StorePath
-from wtsne_dask.store.layout import make_units
-from wtsne_dask.store.units import ROW_DTYPES, Piece, open_units, write_units
-from wtsne_dask.tables import advice
-from wtsne_dask.tables.census import PSU, WEIGHT, Census, first_feature
-from wtsne_dask.tables.cleaning import LOST, USED, Cleaner
-from wtsne_dask.tables.descriptions import UnitInfo, coordinate_names, key_parts, labelled
-from wtsne_dask.tables.grouping import Grouping
+from wtsne_dask.schema import ROW_VARIABLES, Audit, Reading
+from wtsne_dask.tables.audit import advice
+from wtsne_dask.tables.formats.table import Table
 from wtsne_dask.tables.identity import recorded
-from wtsne_dask.tables.pooled import Pooled
-from wtsne_dask.tables.roles import assign_roles
-from wtsne_dask.tables.spill import spilling
-from wtsne_dask.tables.table import Table
+from wtsne_dask.tables.prepare.census import PSU, WEIGHT, Census, first_feature
+from wtsne_dask.tables.prepare.cleaning import LOST, USED, Cleaner
+from wtsne_dask.tables.prepare.descriptions import UnitInfo, coordinate_names, key_parts, labelled
+from wtsne_dask.tables.prepare.grouping import Grouping
+from wtsne_dask.tables.prepare.pooled import Pooled
+from wtsne_dask.tables.prepare.roles import assign_roles
+from wtsne_dask.tables.prepare.spill import spilling
+from wtsne_dask.units.layout import Piece, make_units
+
+
+class Destination(NamedTuple):
+    """Where rows go that are not to stay in memory."""
+
+    spill_folder: Path
+    write: Callable[[xr.Dataset, Iterator[Piece]], xr.Dataset]  # units without rows, then rows
 
 
 class Ingest:
@@ -41,10 +48,10 @@ class Ingest:
         self.census = Census(self.roles.described)
         self.first = first_feature(self.roles.psu is not None)
 
-    def run(self, store: StorePath | None) -> xr.Dataset:
+    def run(self, store: Destination | None) -> xr.Dataset:
         """Return the units. Both ways take the same steps, so they give the same bits."""
         options = self.options
-        with spilling(store) as spill:
+        with spilling(store and store.spill_folder) as spill:
             grouping = Grouping(spill)
             pooled = self._scan(grouping)
             order = self.census.units.order()
@@ -61,11 +68,11 @@ class Ingest:
             if options.scale == "standard" and "center" not in self.fitted:
                 pooled = self._fit_scale(grouping.buckets(*draw, last_time=False))
             row_size = np.minimum(sizes, options.max_samples or sizes)
-            attrs = {
-                "preparation": {**recorded(options), "fitted": self.fitted},
-                "audit": self._audit(sizes, row_size),
-                "warnings": self._warnings(order, pooled) + spelling,
-            }
+            reading = Reading(
+                self._audit(sizes, row_size),
+                {**recorded(options), "fitted": self.fitted},
+                self._warnings(order, pooled) + spelling,
+            )
             rows = self._allocate(int(row_size.sum()) if store is None else 0)
             pieces = self._pieces(grouping.buckets(*draw, last_time=True))
             if store is None:
@@ -75,13 +82,10 @@ class Ingest:
                 ids=ids,
                 features=self.roles.features,
                 coords=coords,
-                attrs=attrs,
+                attrs=reading.attrs(),
                 **rows,
             )
-            if store is None:
-                return units
-            write_units(units, pieces, store)
-            return open_units(store)
+            return units if store is None else store.write(units, pieces)
 
     def _scan(self, grouping: Grouping) -> Pooled:
         pooled = Pooled()
@@ -103,7 +107,7 @@ class Ingest:
     def _allocate(self, count: int) -> dict[str, Any]:
         shapes = {"samples": (count, len(self.roles.features)), "weight": (count,), "psu": (count,)}
         names = [name for name in shapes if name != "psu" or self.roles.psu is not None]
-        return {name: np.empty(shapes[name], ROW_DTYPES[name]) for name in names}
+        return {name: np.empty(shapes[name], ROW_VARIABLES[name].dtype) for name in names}
 
     def _pieces(self, blocks: Iterator[np.ndarray]) -> Iterator[Piece]:
         psu_rank = np.argsort(self.census.psus.order())
@@ -134,7 +138,7 @@ class Ingest:
             parts[str(self.options.label or "label")] = coords["label"]
         return coords, self.info.warnings + advice.on_spelling(parts, key)
 
-    def _audit(self, sizes: np.ndarray, row_size: np.ndarray) -> dict[str, Any]:
+    def _audit(self, sizes: np.ndarray, row_size: np.ndarray) -> Audit:
         used, lost = self.census.fates[:, USED], self.census.fates[:, LOST]
         rows = {
             **self.cleaner.dropped,
@@ -146,12 +150,12 @@ class Ingest:
             "no usable row": ((used == 0) & (lost > 0)).sum(),
             "min_samples": (used > 0).sum() - len(sizes),
         }
-        return {
-            "rows_read": self.cleaner.rows_read,
-            "rows_used": int(row_size.sum()),
-            "rows_dropped": {reason: int(count) for reason, count in rows.items() if count},
-            "units_dropped": {reason: int(count) for reason, count in units.items() if count},
-        }
+        return Audit(
+            self.cleaner.rows_read,
+            int(row_size.sum()),
+            {reason: int(count) for reason, count in rows.items() if count},
+            {reason: int(count) for reason, count in units.items() if count},
+        )
 
     def _warnings(self, order: np.ndarray, pooled: Pooled) -> list[str]:
         census, options = self.census, self.options

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.table import FileOptions
-from wtsne_dask.tables.grid import Grid
-from wtsne_dask.tables.numbers import NumberReader, look_numeric
-from wtsne_dask.tables.roles import holds_numbers
-from wtsne_dask.tables.sources import open_table
-from wtsne_dask.tables.text import as_text
+from wtsne_dask.tables.cells.numbers import NumberReader, look_numeric
+from wtsne_dask.tables.cells.text import as_text
+from wtsne_dask.tables.formats.sheet import Sheet
+from wtsne_dask.tables.formats.sources import open_table
+from wtsne_dask.tables.prepare.roles import holds_numbers
 
 
 def read_table(
@@ -28,7 +28,7 @@ def read_table(
     """
     options = options or FileOptions()
     table = open_table(source, options)
-    if isinstance(table, Grid) and options.header_row is None and _is_data(table.header):
+    if isinstance(table, Sheet) and options.header_row is None and _is_data(table.header):
         if table.header_at:
             raise InputError(f"{table.title} has no column names. Give --header-row.")
         table = open_table(source, replace(options, header_row=0))

@@ -1,61 +1,22 @@
 """The ways in: a table to units, prepared afresh or like an earlier one."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.options.declare import pick
-from wtsne_dask.options.table import Codes, Names, TableOptions, as_list
-from wtsne_dask.progress import showing
-from wtsne_dask.store.format import StorePath
-from wtsne_dask.tables.ingest import Ingest
-from wtsne_dask.tables.sources import open_table
-from wtsne_dask.tables.table import Table
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.table import Names, TableOptions, as_list
+from wtsne_dask.schema import Reading, pick
+from wtsne_dask.tables.formats.sources import open_table
+from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.tables.ingest import Destination, Ingest
+from wtsne_dask.units.layout import is_units
 
 
-def read_units(
-    source: Any,
-    *,
-    unit: Names = TableOptions.unit,
-    features: Names = TableOptions.features,
-    weight: str | None = TableOptions.weight,
-    psu: str | None = TableOptions.psu,
-    per: str | None = TableOptions.per,
-    where: Names = TableOptions.where,
-    missing_codes: Codes = TableOptions.missing_codes,
-    transform: str = TableOptions.transform,
-    scale: str = TableOptions.scale,
-    min_samples: int = TableOptions.min_samples,
-    max_samples: int | None = TableOptions.max_samples,
-    seed: int = TableOptions.seed,
-    unit_info: Any = TableOptions.unit_info,
-    name: str | None = TableOptions.name,
-    label: str | None = TableOptions.label,
-    separator: str | None = TableOptions.separator,
-    decimal: str | None = TableOptions.decimal,
-    encoding: str | None = TableOptions.encoding,
-    header_row: int | None = TableOptions.header_row,
-    sheet: str | None = TableOptions.sheet,
-    store: StorePath | None = None,
-    progress: bool = False,
-) -> xr.Dataset:
-    """Group a table's rows into units.
-
-    `source` is a path, a pandas or Dask frame, a frame indexed by unit (`unit=None`), or a
-    mapping from ids to 2-D arrays. Options are spelled as on the command line, or as lists.
-    With `store` the rows stream into that zarr store, and the result is backed by it.
-
-    The attributes hold the `preparation`, the `audit` of dropped rows and any `warnings`.
-    """
-    options = pick(TableOptions, locals())
-    with showing(progress):
-        return read_with(source, options, store)
-
-
-def read_with(source: Any, options: TableOptions, store: StorePath | None = None) -> xr.Dataset:
-    """`read_units` for callers that hold the options as a group."""
+def read_afresh(source: Any, options: TableOptions, store: Destination | None) -> xr.Dataset:
+    """Group a source's rows into units."""
     return Ingest(_open(source, options), options, {}).run(store)
 
 
@@ -93,3 +54,30 @@ def _open(source: Any, options: TableOptions) -> Table:
 
 def _names(option: Names) -> list[str]:
     return option.split(",") if isinstance(option, str) else list(map(str, as_list(option)))
+
+
+def prepared_like(source: Any, mapped: xr.Dataset, overrides: dict[str, Any]) -> xr.Dataset:
+    """Return units on the scale of the mapped ones."""
+    preparation = Reading.of(mapped).preparation
+    allowed = {each.name for each in fields(TableOptions)} - {"scale", "transform"}
+    if refused := [name for name in overrides if name not in allowed]:
+        raise InputError(
+            f"{listed(refused)} cannot be set for new units. Any option of read_units can, "
+            "but for scale and transform."
+        )
+    if not is_units(source):
+        return read_like(source, preparation, **overrides)
+    if overrides:
+        raise InputError(f"{listed(list(overrides))} can only go with a table, not with units.")
+    own = Reading.of(source).preparation
+    if own and preparation and _scaling(own) != _scaling(preparation):
+        raise InputError(
+            "The new units were scaled or transformed differently from the mapped ones. "
+            "Pass their table instead, and it is prepared in the same way."
+        )
+    return source
+
+
+def _scaling(preparation: dict[str, Any]) -> list[Any]:
+    fitted = {**preparation.get("fitted", {}), "features": None}
+    return [fitted, *(preparation.get(name) for name in ("per", "transform", "scale"))]

@@ -15,9 +15,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
-from wtsne_dask.analysis.summaries import printable
 from wtsne_dask.errors import InputError
 from wtsne_dask.store.files import replacing
+from wtsne_dask.units.names import printable
 from wtsne_dask.views.coloring import DIVERGING, MISSING, SEQUENTIAL, Scale
 
 INK, MUTED = "#22262b", "#666b73"

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from wtsne_dask.analysis.lookup import find_feature, find_feature_pair
-from wtsne_dask.analysis.summaries import correlations, require, spreads
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.findings.traits import correlations, spreads
+from wtsne_dask.schema import RunRecord, require
+from wtsne_dask.units.features import find_feature, find_feature_pair
 
 # Petroff's ten colours (arXiv:2107.02270), which stay apart under colour-blindness.
 PALETTE = (
@@ -99,7 +100,7 @@ def resolve(run: xr.Dataset, what: Any) -> Classes | Scale:
     variable = "row_size" if what == "n" and "n" not in run else what
     if variable in run and run[variable].dims == ("unit",):
         found = _from_values(what, run[variable].values)
-        column = run.attrs.get("summary", {}).get("parameters", {}).get("label")
+        column = RunRecord.of(run).parameters.get("label")
         return replace(found, title=str(column)) if what == "label" and column else found
     kind, _, features = what.partition(":")
     if kind not in ("mean", "spread", "correlation") or not features:

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.analysis.lookup import describe, slashless_ids
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.units.lookup import slashless_ids
+from wtsne_dask.units.names import describe
 
 Rings = list[np.ndarray]  # outlines run anticlockwise and holes clockwise
 

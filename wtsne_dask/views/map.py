@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from wtsne_dask.analysis.lookup import find_feature_pair
-from wtsne_dask.analysis.summaries import display_names, require, sample_positions
 from wtsne_dask.errors import InputError
+from wtsne_dask.findings.traits import sample_positions
 from wtsne_dask.options.views import MapStyle
+from wtsne_dask.schema import require
+from wtsne_dask.units.features import find_feature_pair
+from wtsne_dask.units.names import display_names
 from wtsne_dask.views.canvas import (
     MOST_VECTOR_MARKS,
     MUTED,

@@ -6,9 +6,12 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from wtsne_dask.analysis.summaries import display_names, metric_of, require, sample_positions
-from wtsne_dask.distances.matrix import distance_matrix
-from wtsne_dask.store.layout import select_units
+from wtsne_dask.distances.matrix.lazy import distance_matrix
+from wtsne_dask.findings.traits import sample_positions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord, require
+from wtsne_dask.units.layout import select_units
+from wtsne_dask.units.names import display_names
 from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new, short
 from wtsne_dask.views.coloring import Scale
 
@@ -60,7 +63,11 @@ def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 
 def _distances(run: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the units to show, and their matrix."""
-    metric, summary, n = metric_of(run), run.attrs.get("summary", {}), run.sizes["unit"]
+    metric, summary, n = (
+        RunRecord.of(run).options(Metric),
+        run.attrs.get("summary", {}),
+        run.sizes["unit"],
+    )
     cheap, whole = metric.method == "gaussian", run.get("matrix")
     stored = summary.get("parameters", {}).get("matrix") and summary.get("n_units") == n
     if whole is None and not cheap and stored and (store := run["samples"].encoding.get("store")):

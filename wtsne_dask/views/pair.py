@@ -6,10 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wtsne_dask.analysis.explanation import correlation_gaps, load_pair, mean_gap
-from wtsne_dask.analysis.lookup import find_feature_pair
-from wtsne_dask.analysis.summaries import display_names, sample_positions, spreads
+from wtsne_dask.findings.pairs import correlation_gaps, load_pair, mean_gap
+from wtsne_dask.findings.traits import sample_positions, spreads
 from wtsne_dask.kernels.moments import Moments
+from wtsne_dask.units.features import find_feature_pair
+from wtsne_dask.units.names import display_names
 from wtsne_dask.views.canvas import LITERAL, axes_or_new, new_figure, short
 from wtsne_dask.views.ellipses import draw_ellipses
 
@@ -32,13 +33,13 @@ def plot_pair(
     of the unit's weight, equal rows taken together. Data with one feature is drawn as cumulative
     distributions.
     """
-    positions, ragged, moments = load_pair(run, a, b)
+    positions, packed, moments = load_pair(run, a, b)
     shown = list(_most_apart(moments) if features is None else find_feature_pair(run, features))
     ax = axes_or_new(ax)
     names = [str(name) for name in display_names(run)[positions]]
     if names[0] == names[1]:
         names = list(run["unit"].values[positions])
-    clouds = [(samples[:, shown], weight) for samples, weight in map(ragged.unit, (0, 1))]
+    clouds = [(samples[:, shown], weight) for samples, weight in map(packed.unit, (0, 1))]
     if len(shown) == 1:
         _draw_cumulative(ax, clouds)
         label_axes(ax, [*run["feature"].values, "cumulative share"], names)

@@ -5,7 +5,7 @@ from pathlib import Path
 import xarray as xr
 from matplotlib.patheffects import withStroke
 
-from wtsne_dask.analysis.summaries import display_names
+from wtsne_dask.units.names import display_names
 from wtsne_dask.views.canvas import INK, LITERAL, add_note, new_figure, save_figure, short
 from wtsne_dask.views.map import panel_size, plot_map
 

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.analysis.explanation import explain
-from wtsne_dask.analysis.lookup import describe, find_unit
-from wtsne_dask.analysis.profiles import barycenter_caveat, cluster_profiles, rank_correlations
-from wtsne_dask.analysis.summaries import metric_of, printable, spreads
+from wtsne_dask.findings.pairs import explain
+from wtsne_dask.findings.profiles import barycenter_caveat, cluster_profiles, rank_correlations
+from wtsne_dask.findings.traits import spreads
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord
+from wtsne_dask.units.lookup import find_unit
+from wtsne_dask.units.names import describe, printable
 
 _MOST_CLUSTERS, _MOST_TRAITS, _MOST_PAIRS, _MOST_FEATURES = 30, 5, 5, 12
 
 
 def about_pair(run: xr.Dataset, a: str, b: str) -> str:
     """Return the parts of a pair's distance, and both units' moments."""
-    pair, metric = explain(run, a, b), metric_of(run)
+    pair, metric = explain(run, a, b), RunRecord.of(run).options(Metric)
     squared = pair["squared"].values
     parts = [
         [part, f"{amount:#.4g}", f"{amount / (squared.sum() or 1):.1%}", behind]

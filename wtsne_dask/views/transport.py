@@ -5,9 +5,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from wtsne_dask.analysis.lookup import find_feature_pair
-from wtsne_dask.analysis.summaries import sample_positions
 from wtsne_dask.errors import InputError
+from wtsne_dask.findings.traits import sample_positions
+from wtsne_dask.units.features import find_feature_pair
 from wtsne_dask.views.canvas import MUTED, axes_or_new
 from wtsne_dask.views.pair import draw_clouds, label_axes
 

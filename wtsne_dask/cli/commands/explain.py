@@ -21,8 +21,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    from wtsne_dask.analysis.lookup import namesakes
     from wtsne_dask.store.results import open_run, store_in
+    from wtsne_dask.units.lookup import namesakes
     from wtsne_dask.views import prose
 
     if args.out is not None and args.b is None:

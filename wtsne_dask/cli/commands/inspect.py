@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(args: Namespace) -> None:
     from wtsne_dask.progress import showing
-    from wtsne_dask.tables.profile import profile_table
+    from wtsne_dask.tables.audit.profile import profile_table
 
     with showing(True):
         table, rows, columns = profile_table(args.table, FileOptions(**keywords(args, FileOptions)))

@@ -11,7 +11,9 @@ from wtsne_dask.cli.flags import add_flags, keywords
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_number
+from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.views import MapStyle, ViewOptions
+from wtsne_dask.schema import RunRecord
 
 # The flags of each figure. It cannot do without those in NEEDED.
 FLAGS = {
@@ -41,8 +43,8 @@ def execute(args: Namespace) -> None:
 
     import wtsne_dask as wt
     from wtsne_dask import progress
-    from wtsne_dask.analysis.lookup import find_unit, namesakes
-    from wtsne_dask.analysis.summaries import display_names, metric_of
+    from wtsne_dask.units.lookup import find_unit, namesakes
+    from wtsne_dask.units.names import display_names
     from wtsne_dask.views import canvas, choropleth, geography
     from wtsne_dask.views.map import panel_size
 
@@ -66,7 +68,9 @@ def execute(args: Namespace) -> None:
         wt.plot_pair(run, *args.units, features=args.features, ax=ax)
     else:
         pair = [find_unit(run, unit) for unit in args.units]
-        plan = wt.transport_plan(run, *run["unit"].values[pair], p=metric_of(run).p)
+        plan = wt.transport_plan(
+            run, *run["unit"].values[pair], p=RunRecord.of(run).options(Metric).p
+        )
         named = plan.assign_attrs(units=list(display_names(run)[pair]))
         wt.plot_transport(named, features=args.features, ax=ax)
     warn(canvas.save_figure(figure, args.out))

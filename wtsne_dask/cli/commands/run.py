@@ -32,7 +32,7 @@ def run_and_report(source: Any, args: Namespace) -> None:
     where = WorkerOptions(**keywords(args, WorkerOptions))
 
     from wtsne_dask.cli.workers import workers
-    from wtsne_dask.pipeline import run
+    from wtsne_dask.pipeline.running import run
 
     with workers(WorkerOptions() if args.dry_run and where.cluster else where), compile_notice():
         summary = run(source(), out=args.out, progress=True, **options).attrs["summary"]

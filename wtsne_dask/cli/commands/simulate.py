@@ -23,8 +23,8 @@ def execute(args: Namespace) -> None:
         raise InputError(f"The table's name must end in .csv or .parquet, not {args.out.name!r}.")
 
     from wtsne_dask.simulate import simulate_table
+    from wtsne_dask.store.export import write_csv
     from wtsne_dask.store.files import replacing
-    from wtsne_dask.tables.export import write_csv
 
     table = simulate_table(options)
     with replacing(args.out) as path:

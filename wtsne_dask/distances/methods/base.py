@@ -1,35 +1,55 @@
 """What the matrix and the neighbour search ask of a method."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from wtsne_dask.distances.catalog import Catalog
+from wtsne_dask.distances.summaries import Summaries
 from wtsne_dask.errors import ComputeError
-from wtsne_dask.kernels.moments import Moments
 from wtsne_dask.kernels.transport import Solved
-from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.metric import Blend, Metric
 
 
 class Bound(NamedTuple):
-    """A distance between Gaussians that never exceeds the method's own."""
+    """A distance between Gaussians that never exceeds the method's own.
 
-    factors: np.ndarray
-    weights: tuple[float, float]
+    Its Gaussians are the moments of the method's summaries.
+    """
+
+    blend: Blend
+    tight: bool = False  # it is the method's distance, so that neighbours need nothing solved
 
 
 class Method(ABC):
-    """Measures shape², the part of a distance that does not depend on λ."""
+    """Measures shape², the part of a distance that does not depend on λ, in three steps.
 
-    # Whether the bound is the distance itself, so that neighbours need nothing solved.
-    closed_form: ClassVar[bool] = False
+    `fit` learns from all units, `summarise` prepares each unit alone, and `solve` measures pairs.
+    """
 
-    def __init__(self, metric: Metric) -> None:
-        self.metric = metric
+    # The group that declares its own options.
+    options: ClassVar[type | None] = None
+    # Whether a pair costs so little that it is better solved again than looked up.
+    cheap: ClassVar[bool] = False
+
+    def __init__(self, metric: Metric, learnt: np.ndarray | None = None) -> None:
+        self.metric, self.learnt = metric, learnt
+
+    @property
+    def learns(self) -> bool:
+        """Whether `fit` must see the units before any can be summarised."""
+        return False
+
+    def fit(self, units: Summaries, design_effect: float) -> Self:
+        """Return the method with `learnt` set: a vector, so that any run can store it."""
+        return self
+
+    def summarise(self, units: Summaries) -> Summaries:
+        """Return what `solve` reads. A unit's summary does not depend on the others given."""
+        return units
 
     @abstractmethod
-    def solve_pairs(self, units: Catalog, first: np.ndarray, second: np.ndarray) -> Solved:
+    def solve(self, units: Summaries, first: np.ndarray, second: np.ndarray) -> Solved:
         """Return shape² of each pair, with the same bits from either side and in any company."""
 
     @abstractmethod
@@ -40,16 +60,20 @@ class Method(ABC):
         """Estimate the memory of a pair with n and m distinct samples."""
         return 0.0
 
-    def bound(self, moments: Moments) -> Bound:
-        """Return the tightest bound known. This one rules out no pair."""
-        return Bound(moments.factor, (0.0, 0.0))
+    def bound(self) -> Bound:
+        """Return the tightest bound known. The means always give one."""
+        return Bound(Blend(self.metric.blend.mean, 0.0))
 
-    def solve_tile(self, units: Catalog, rows: range, columns: range) -> Solved:
+    def unit_results(self, units: Summaries) -> dict[str, np.ndarray]:
+        """Return what a run should tell of each unit, from its plain summaries."""
+        return {}
+
+    def solve_tile(self, units: Summaries, rows: range, columns: range) -> Solved:
         """Return shape² of a tile. One on the diagonal has equal `rows` and `columns`."""
         return self.complete_tile(units, rows, columns, np.full((len(rows), len(columns)), np.nan))
 
     def complete_tile(
-        self, units: Catalog, rows: range, columns: range, tile: np.ndarray
+        self, units: Summaries, rows: range, columns: range, tile: np.ndarray
     ) -> Solved:
         """Solve the pairs that are NaN in `tile`, each unordered pair once."""
         missing = np.isnan(tile)
@@ -60,11 +84,11 @@ class Method(ABC):
             tile = tile + tile.T
         return Solved(tile, fallbacks)
 
-    def solve_checked(self, units: Catalog, first: np.ndarray, second: np.ndarray) -> Solved:
-        """Like `solve_pairs`, but a pair that failed is an error, never a value."""
+    def solve_checked(self, units: Summaries, first: np.ndarray, second: np.ndarray) -> Solved:
+        """Like `solve`, but a pair that failed is an error, never a value."""
         if not len(first):
             return Solved(np.empty(0), 0)
-        solved = self.solve_pairs(units, first, second)
+        solved = self.solve(units, first, second)
         failed = np.flatnonzero(~np.isfinite(solved.squared))
         if len(failed):
             a, b = units.ids[first[failed[0]]], units.ids[second[failed[0]]]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wtsne_dask.kernels.transport.simd import inner
-from wtsne_dask.kernels.transport.tree import Tree
+from wtsne_dask.kernels.transport.tree import SpanningTree
 
 EPSILON = 2.0**-53
 RESOLUTION = 16 * EPSILON  # a distance this small beside the units' spread is lost in centring
@@ -15,7 +15,7 @@ DUST = 2.0**-46  # a flow this small beside the masses at both ends is a roundin
 
 
 @inner
-def certified_cost(tree: Tree, mass: Any, floor: Any, negligible: float) -> float:
+def certified_cost(tree: SpanningTree, mass: Any, floor: Any, negligible: float) -> float:
     """Return the cost of the tree's plan if it is provably optimal, else NaN.
 
     The duals are −potential at the targets and `floor` at the sources, which the caller makes

@@ -7,7 +7,7 @@ import numpy as np
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.ragged import Ragged
+from wtsne_dask.units.packed import PackedUnits
 
 
 class Cloud(NamedTuple):
@@ -29,11 +29,11 @@ class Clouds(NamedTuple):
     offsets: np.ndarray
 
 
-def make_clouds(ragged: Ragged, centred: bool) -> Clouds:
+def make_clouds(packed: PackedUnits, centred: bool) -> Clouds:
     """Check the units and bring each into canonical form."""
-    samples = np.ascontiguousarray(ragged.samples, np.float64) + 0.0  # −0.0 becomes 0.0
-    weight = np.array(ragged.weight, np.float64)
-    offsets = np.array(ragged.offsets, np.int64)
+    samples = np.ascontiguousarray(packed.samples, np.float64) + 0.0  # −0.0 becomes 0.0
+    weight = np.array(packed.weight, np.float64)
+    offsets = np.array(packed.offsets, np.int64)
     check_samples(samples, weight, offsets)
     return _canonical(samples, weight, offsets, centred)
 

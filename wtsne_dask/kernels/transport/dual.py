@@ -26,7 +26,7 @@ from wtsne_dask.kernels.transport.simd import (
     store,
     wide,
 )
-from wtsne_dask.kernels.transport.tree import Tree, exchange, hang, set_flows, trace_cycle
+from wtsne_dask.kernels.transport.tree import SpanningTree, exchange, hang, set_flows, trace_cycle
 
 FAR = np.float32(1e30)  # the cost in padding
 _ROUNDING = 2.0**-49  # of a flow, when all masses sum to about 1
@@ -42,7 +42,7 @@ class Costs(NamedTuple):
 
 
 @inner
-def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
+def grow(tree: SpanningTree, costs: Costs, mass: Any) -> bool:
     """Build a dual feasible tree from feasible potentials, by joining parts, smallest first.
 
     A part with mass to spare raises its potentials until an arc out of it is tight, and a part
@@ -84,7 +84,7 @@ def grow(tree: Tree, costs: Costs, mass: Any) -> bool:
 
 
 @inner
-def make_feasible(tree: Tree, costs: Costs) -> bool:
+def make_feasible(tree: SpanningTree, costs: Costs) -> bool:
     """Pivot until no flow is negative. Return False if that takes suspiciously long."""
     for _ in range(_PIVOTS_PER_NODE * tree.nodes):
         top = _worst_arc(tree)
@@ -109,12 +109,12 @@ def make_feasible(tree: Tree, costs: Costs) -> bool:
 
 
 @kernel(inline="always")
-def _cost(tree: Tree, costs: Costs, i: int, j: int) -> float:
+def _cost(tree: SpanningTree, costs: Costs, i: int, j: int) -> float:
     return np.float64(costs.by_source[i * padded(tree.nodes - tree.n) + j - tree.n])
 
 
 @inner
-def _worst_arc(tree: Tree) -> int:
+def _worst_arc(tree: SpanningTree) -> int:
     """Find the steepest edge: the most negative flow per root of the nodes that would move."""
     nodes, steepest, zero = tree.nodes, splat(np.float32(0)), splat(np.float32(0))
     for k in range(nodes, padded(nodes)):
@@ -132,7 +132,7 @@ def _worst_arc(tree: Tree) -> int:
 
 @inner
 def _cheapest_crossing(
-    tree: Tree, costs: Costs, start: int, count: int, wrap: int, outward: bool
+    tree: SpanningTree, costs: Costs, start: int, count: int, wrap: int, outward: bool
 ) -> tuple[int, int]:
     """Find the arc of least reduced cost out of, or into, `count` nodes from order[start] on."""
     n, line = tree.n, costs.line

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from wtsne_dask.errors import ComputeError
-from wtsne_dask.kernels.ragged import Ragged, offsets_of
 from wtsne_dask.kernels.transport.certificate import RESOLUTION
 from wtsne_dask.kernels.transport.clouds import (
     Cloud,
@@ -18,6 +17,7 @@ from wtsne_dask.kernels.transport.clouds import (
 from wtsne_dask.kernels.transport.general import solve_general
 from wtsne_dask.kernels.transport.line import solve_on_line
 from wtsne_dask.kernels.transport.quadratic import solve_quadratic
+from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 
 class Solved(NamedTuple):
@@ -27,7 +27,7 @@ class Solved(NamedTuple):
     fallbacks: int
 
 
-def solve_pairs(ragged: Ragged, first: np.ndarray, second: np.ndarray, p: float) -> Solved:
+def solve_pairs(packed: PackedUnits, first: np.ndarray, second: np.ndarray, p: float) -> Solved:
     """Return Wₚ² between the units first[k] and second[k], centred if p = 2.
 
     A value depends on the two distributions alone, to the bit: not on which comes first, on the
@@ -36,9 +36,9 @@ def solve_pairs(ragged: Ragged, first: np.ndarray, second: np.ndarray, p: float)
     if len(first) == 0:
         return Solved(np.empty(0), 0)
     used, ends = np.unique(np.array([first, second], np.int64).ravel(), return_inverse=True)
-    clouds = make_clouds(ragged.take(used), centred=p == 2)
+    clouds = make_clouds(packed.take(used), centred=p == 2)
     first, second = orient(clouds, ends.reshape(2, -1))
-    if ragged.samples.shape[1] == 1:
+    if packed.samples.shape[1] == 1:
         return Solved(solve_on_line(clouds, first, second, float(p)), 0)
     if p == 2:
         squared = solve_quadratic(clouds, first, second)

@@ -9,7 +9,7 @@ from wtsne_dask.kernels.transport.certificate import DUST, certified_cost
 from wtsne_dask.kernels.transport.primal import NOISE, improve, pivot_limit
 from wtsne_dask.kernels.transport.simd import inner, pointer, wide
 from wtsne_dask.kernels.transport.tree import (
-    Tree,
+    SpanningTree,
     TreeMemory,
     hang,
     list_arcs,
@@ -88,7 +88,7 @@ def _cautious(potential: float) -> float:
 
 
 @inner
-def _price_row(tree: Tree, i: int, cost: Any, slack: float, floor: Any) -> int:
+def _price_row(tree: SpanningTree, i: int, cost: Any, slack: float, floor: Any) -> int:
     """Set floor[i], and return the target that would gain most, or −1."""
     best, least = -1, np.inf
     lowest = tree.potential[i] - NOISE * abs(tree.potential[i]) - slack

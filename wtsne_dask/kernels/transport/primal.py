@@ -5,7 +5,7 @@ from numba.extending import register_jitable
 
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.transport.simd import inner, wide
-from wtsne_dask.kernels.transport.tree import Tree, exchange, trace_cycle
+from wtsne_dask.kernels.transport.tree import SpanningTree, exchange, trace_cycle
 
 NOISE = 2.0**-48  # rounding of a reduced cost, as a share of the potentials at its ends
 _BLOCK = 32  # arcs priced for one pivot
@@ -21,7 +21,7 @@ def pivot_limit(nodes: int) -> int:
 
 
 @inner
-def improve(tree: Tree, arcs: np.ndarray, count: int, slack: float, limit: int) -> int:
+def improve(tree: SpanningTree, arcs: np.ndarray, count: int, slack: float, limit: int) -> int:
     """Pivot until no listed reduced cost is below −slack; return the pivots, at most `limit`."""
     pivots = clean = start = 0
     while clean < count and pivots < limit:
@@ -42,7 +42,7 @@ def improve(tree: Tree, arcs: np.ndarray, count: int, slack: float, limit: int) 
 
 
 @kernel(inline="always")
-def _blocking(tree: Tree, stops: tuple[int, int]) -> int:
+def _blocking(tree: SpanningTree, stops: tuple[int, int]) -> int:
     """Of the arcs that run dry first, choose the last along the cycle (Cunningham's rule)."""
     least, cut = np.inf, 0
     for k in range(0, stops[0], 2):

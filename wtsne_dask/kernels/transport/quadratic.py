@@ -21,7 +21,7 @@ from wtsne_dask.kernels.transport.products import (
 from wtsne_dask.kernels.transport.simd import LANES, offset, pointer, wide
 from wtsne_dask.kernels.transport.sinkhorn import SCRATCH_LINES, warm_potentials
 from wtsne_dask.kernels.transport.tree import (
-    Tree,
+    SpanningTree,
     TreeMemory,
     set_flows,
     set_potentials,
@@ -95,7 +95,13 @@ def _solve_all(
 
 @kernel(inline="always")
 def _finish(
-    tree: Tree, source: Cloud, target: Cloud, x: Side, y: Side, moment: float, arcs: np.ndarray
+    tree: SpanningTree,
+    source: Cloud,
+    target: Cloud,
+    x: Side,
+    y: Side,
+    moment: float,
+    arcs: np.ndarray,
 ) -> float:
     """Price a feasible tree in float64, and pivot until its cost is certified."""
     n, value = tree.n, 0.0

@@ -14,7 +14,7 @@ from wtsne_dask.kernels.transport.simd import LANES, inner, load, offset, pointe
 TreeMemory = tuple[np.ndarray, np.ndarray]
 
 
-class Tree(NamedTuple):
+class SpanningTree(NamedTuple):
     """Each node but the root holds the flow and cost of the arc to its parent."""
 
     n: int
@@ -44,10 +44,10 @@ def read_plan(memory: TreeMemory, nodes: int) -> tuple[np.ndarray, ...]:
 
 
 @kernel(inline="always")
-def tree_in(memory: TreeMemory, n: int, m: int) -> Tree:
+def tree_in(memory: TreeMemory, n: int, m: int) -> SpanningTree:
     """Lay a tree over memory that the caller keeps alive. Its fields are raw pointers."""
     whole, real, step = pointer(memory[0]), pointer(memory[1]), memory[0].shape[1]
-    return Tree(
+    return SpanningTree(
         n,
         n + m,
         whole,
@@ -65,7 +65,7 @@ def tree_in(memory: TreeMemory, n: int, m: int) -> Tree:
 
 
 @inner
-def hang(tree: Tree, mass: Any) -> None:
+def hang(tree: SpanningTree, mass: Any) -> None:
     """Turn the listed arcs into parents and a preorder, by plucking leaves.
 
     The root is the heaviest node, since it has to absorb the rounding of all masses.
@@ -104,7 +104,7 @@ def hang(tree: Tree, mass: Any) -> None:
 
 
 @inner
-def list_arcs(tree: Tree) -> None:
+def list_arcs(tree: SpanningTree) -> None:
     """Set tail[node] and head[node] to the ends of each node's arc. The root gets any arc."""
     for node in range(tree.nodes):
         tree.tail[node] = min(node, tree.parent[node])
@@ -113,7 +113,7 @@ def list_arcs(tree: Tree) -> None:
 
 
 @inner
-def set_flows(tree: Tree, mass: Any) -> None:
+def set_flows(tree: SpanningTree, mass: Any) -> None:
     """Compute the only flows that the tree allows. Some may be negative."""
     for node in range(tree.nodes):
         tree.flow[node] = mass[node]
@@ -124,7 +124,7 @@ def set_flows(tree: Tree, mass: Any) -> None:
 
 
 @inner
-def set_potentials(tree: Tree) -> None:
+def set_potentials(tree: SpanningTree) -> None:
     """Compute the potentials afresh from the tree's costs, free of the pivots' rounding."""
     tree.potential[tree.order[0]] = 0.0
     for k in range(1, tree.nodes):
@@ -134,7 +134,7 @@ def set_potentials(tree: Tree) -> None:
 
 
 @inner
-def trace_cycle(tree: Tree, source: int, target: int) -> tuple[int, int]:
+def trace_cycle(tree: SpanningTree, source: int, target: int) -> tuple[int, int]:
     """List the paths from both ends of an arc up to their common ancestor; return where they stop.
 
     The source's path starts at scratch[0] and the target's at scratch[nodes].
@@ -152,7 +152,7 @@ def trace_cycle(tree: Tree, source: int, target: int) -> tuple[int, int]:
 
 @inner
 def exchange(
-    tree: Tree, source: int, target: int, price: float, stops: tuple[int, int], cut: int
+    tree: SpanningTree, source: int, target: int, price: float, stops: tuple[int, int], cut: int
 ) -> None:
     """Bring in the arc whose cycle was just traced, in place of the arc above scratch[cut]."""
     parent, flow, cost, path = tree.parent, tree.flow, tree.cost, tree.scratch

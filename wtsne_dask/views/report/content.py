@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from wtsne_dask import __version__
-from wtsne_dask.analysis.profiles import barycenter_caveat, cluster_profiles, rank_correlations
-from wtsne_dask.analysis.summaries import correlations, sample_positions, spreads
+from wtsne_dask.findings.profiles import barycenter_caveat, cluster_profiles, rank_correlations
+from wtsne_dask.findings.traits import correlations, sample_positions, spreads
 from wtsne_dask.views import coloring
 from wtsne_dask.views.coloring import Classes, Scale, per_unit_names, resolve
 from wtsne_dask.views.report.budget import LEADING_PAIRS, Detail, choose_detail

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.errors import InputError
+from wtsne_dask.schema import RunRecord
 
 # The slider follows the first of these that the sweep varies.
 _SETTINGS = {"lam": "λ", "q": "q", "perplexity": "perplexity", "covariance": "covariance"}
@@ -22,7 +23,7 @@ def slider_path(run: xr.Dataset, sweep: xr.Dataset | None) -> xr.Dataset | None:
     varied = [name for name in _SETTINGS if sweep.sizes.get(name, 1) > 1]
     if not varied:
         return None
-    used = run.attrs.get("summary", {}).get("parameters", {})
+    used = RunRecord.of(run).parameters
     fixed = {
         name: _nearest(sweep[name].values, used.get(str(name)))
         for name in sweep["embedding"].dims

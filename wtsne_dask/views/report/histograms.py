@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.analysis.summaries import spreads
-from wtsne_dask.distances.source import as_source
-from wtsne_dask.distances.tasks import gather_tasks
-from wtsne_dask.store.rows import Rows
+from wtsne_dask.distances.scanned import scanned
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.findings.traits import spreads
+from wtsne_dask.store.readers import SampleReader
 
 _VALUES_PER_TASK = 2**21
 _ROUND_WIDTHS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
@@ -20,7 +20,7 @@ def histograms(run: xr.Dataset, shown: np.ndarray, bins: int) -> dict[str, Any]:
     The rows are read twice, a block of units at a time. Bins have round edges, which give away
     no single row, and the outer ones also hold whatever lies beyond them.
     """
-    source = as_source(run)
+    source = scanned(run)
     block = np.cumsum(source.sizes[shown]) * source.dimension // _VALUES_PER_TASK
     parts = np.split(shown, np.flatnonzero(np.diff(block)) + 1)
     extents = np.array(gather_tasks(_extent, zip(parts), stage="report", shared=(source.rows,)))
@@ -55,14 +55,14 @@ def _grid(low: float, high: float, whole: bool, bins: int) -> tuple[float, float
     return start, width, int(np.clip(np.ceil((high - start) / width), 1, bins))
 
 
-def _extent(rows: Rows, units: np.ndarray) -> list[np.ndarray]:
+def _extent(rows: SampleReader, units: np.ndarray) -> list[np.ndarray]:
     """Return each feature's least and greatest value, and whether all are whole numbers."""
     columns = np.ascontiguousarray(rows.take(units).samples.T)
     return [columns.min(axis=1), columns.max(axis=1), (columns == np.rint(columns)).all(axis=1)]
 
 
 def _heights(
-    rows: Rows, units: np.ndarray, grids: list[tuple[float, float, int]], bins: int
+    rows: SampleReader, units: np.ndarray, grids: list[tuple[float, float, int]], bins: int
 ) -> np.ndarray:
     samples, weight, offsets = rows.take(units)
     first_bin = np.repeat(np.arange(len(units)) * bins, np.diff(offsets))

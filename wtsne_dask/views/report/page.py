@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.analysis.summaries import require
+from wtsne_dask.schema import require
 from wtsne_dask.store.files import replacing
 from wtsne_dask.views.report.content import content_of
 

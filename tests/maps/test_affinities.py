@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from scipy.stats import entropy
+
+from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
+from wtsne_dask.maps.affinities import conditional_affinities, joint_affinities, local_order
+
+
+def gaussian_row(distance, perplexity):
+    def excess(log_precision):
+        return entropy(softmax(-np.exp(log_precision) * distance**2)) - np.log(perplexity)
+
+    return softmax(-np.exp(brentq(excess, -20, 20)) * distance**2)
+
+
+def test_joint_affinities_are_the_papers():
+    points = np.random.default_rng(0).normal(size=(40, 3))
+    index, distance = nearest_in_matrix(cdist(points, points), 15)
+    conditional = np.zeros((40, 40))
+    np.put_along_axis(conditional, index, [gaussian_row(row, 5) for row in distance], axis=1)
+    order = local_order(index)
+    ours, tied = joint_affinities(index, distance, 5, order, threads=1)
+    expected = (conditional + conditional.T)[np.ix_(order, order)] / 80
+    np.testing.assert_allclose(ours.toarray(), expected, atol=1e-8)
+    assert not len(tied)
+
+
+@pytest.mark.parametrize(
+    ("floor", "scale"), [(1e3, 1), (1e7, 1), (0, 1e-200), (0, 1e15), (9, 1e200)]
+)
+def test_perplexity_is_reached_above_any_floor_and_at_any_scale(floor, scale):
+    distance = scale * (floor + np.sort(np.random.default_rng(0).random((20, 90))))
+    reached = np.exp(entropy(conditional_affinities(distance, 30), axis=1))
+    np.testing.assert_allclose(reached, 30, rtol=1e-5)
+
+
+def test_tied_neighbours_count_alike():
+    rows = np.array([[0.0] * 6, [7] * 6, [1, 1, 1, 1, 2, 3]])
+    expected = [[1 / 6] * 6, [1 / 6] * 6, [0.25] * 4 + [0, 0]]
+    np.testing.assert_allclose(conditional_affinities(rows, 2), expected, atol=1e-9)

@@ -1,0 +1,102 @@
+"""The gradient against the q-SNE paper's objective, written out here in its own coordinates."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from openTSNE.tsne import kl_divergence_bh
+from scipy import sparse
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import logsumexp
+
+from wtsne_dask.errors import ComputeError
+from wtsne_dask.kernels.tsne.forces import repel_visitors, tail_of
+from wtsne_dask.kernels.tsne.tree import build_tree
+from wtsne_dask.maps import objective as module
+from wtsne_dask.maps.objective import Objective
+
+QS = [1, 1.001, 1.1, 1.5, 2, 2.5, 2.99]
+
+
+def log_kernel(squared, q):
+    return -squared / 2 if q == 1 else -np.log1p((q - 1) / (3 - q) * squared) / (q - 1)
+
+
+def papers_divergence(affinities, y, q):
+    p = squareform(affinities.toarray().astype(float), checks=False)
+    log_w = log_kernel(pdist(y, "sqeuclidean"), q)
+    log_r = log_w - logsumexp(log_w) - np.log(2)
+    return 2 * np.sum(p[p > 0] * (np.log(p[p > 0]) - log_r[p > 0]))
+
+
+def random_affinities(n, density=0.3):
+    upper = sparse.triu(sparse.random_array((n, n), density=density, random_state=0), 1)
+    return sparse.csr_array((upper + upper.T) / (2 * upper.sum()), dtype=np.float32)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+@pytest.mark.parametrize("q", QS)
+def test_gradient_is_the_slope_of_the_papers_objective(q, dims):
+    affinities, scale = random_affinities(45), np.sqrt(3 - q)
+    y = np.random.default_rng(1).normal(size=(45, dims)) * 2 * scale
+    slope = np.empty_like(y)
+    for at in np.ndindex(y.shape):
+        nudge = np.zeros_like(y)
+        nudge[at] = 1e-6
+        above, below = (papers_divergence(affinities, y + s * nudge, q) for s in (1, -1))
+        slope[at] = (above - below) / 2e-6
+    objective = Objective(affinities, q, None)
+    gradient = 4 * objective.gradient(y / scale) / scale
+    np.testing.assert_allclose(gradient, slope, atol=2e-5 * np.abs(slope).max())
+    assert objective.divergence(y / scale) == pytest.approx(
+        papers_divergence(affinities, y, q), rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("q", [1.5, 2, 2.5])
+def test_gradient_is_opentsnes(q):
+    affinities, points = random_affinities(200), np.random.default_rng(1).normal(size=(200, 2)) * 9
+    _, theirs = kl_divergence_bh(points, affinities.astype(float), 1 / (q - 1), {"theta": 0})
+    ours = Objective(affinities, q, None).gradient(points)
+    np.testing.assert_allclose(ours, theirs, atol=2e-5 * np.abs(theirs).max())
+
+
+def test_divergence_is_right_where_the_kernel_underflows():
+    affinities, y = random_affinities(60), np.random.default_rng(1).normal(size=(60, 2)) * 9
+    ours = Objective(affinities, 1.01, None).divergence(y / np.sqrt(1.99))
+    assert ours == pytest.approx(papers_divergence(affinities, y, 1.01), rel=1e-5)
+    assert ours > 40
+
+
+@pytest.mark.parametrize(("q", "dims"), [(1, 2), (2, 2), (2, 3), (2.99, 2)])
+def test_barnes_hut_is_close_and_ignores_threads(q, dims, monkeypatch):
+    rng, n = np.random.default_rng(0), 3200
+    points = rng.normal(size=(n, dims)) * 2 + rng.normal(size=(8, dims)).repeat(400, axis=0) * 15
+    points[:100] = points[0]
+    affinities = random_affinities(n, 0.001)
+    repulsion = Objective(affinities, q, None).gradient(points, exaggeration=0)
+    alone = Objective(affinities, q, None).gradient(points)
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(Objective(affinities, q, pool).gradient(points), alone)
+    monkeypatch.setattr(module, "MOST_EXACT", n)
+    exact = Objective(affinities, q, None).gradient(points, exaggeration=0)
+    assert 0 < np.linalg.norm(repulsion - exact) < 0.03 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("q", QS)
+def test_visitors_feel_the_whole_map(q):
+    points, visitors = np.split(np.random.default_rng(0).normal(size=(210, 2)) * 3, [200])
+    apart = visitors[:, None] - points
+    squared = (apart**2).sum(axis=2)
+    w = np.exp(log_kernel(squared * (3 - q), q))
+    push = repel_visitors(build_tree(points, np.arange(200)), visitors, tail_of(q), 0.0)
+    np.testing.assert_allclose(push[:, 3], w.sum(axis=1), rtol=1e-4)
+    forces = np.einsum("vu,vua->va", w / (1 + (q - 1) * squared), apart)
+    np.testing.assert_allclose(push[:, :2], forces, atol=1e-4)
+
+
+def test_coordinates_that_are_not_finite_stop_the_descent():
+    points = np.zeros((45, 2))
+    points[3, 1] = np.nan
+    with pytest.raises(ComputeError, match="diverged"):
+        Objective(random_affinities(45), 1.001, None).gradient(points)

@@ -1,0 +1,48 @@
+import dask
+import numpy as np
+import pytest
+
+import wtsne_dask as wt
+from tests.support import random_clouds, units_from
+from wtsne_dask.uncertainty import replicates
+
+
+def all_checks(units, seed=0):
+    return [
+        wt.sampling_noise(units, seed=seed),
+        wt.bootstrap(units, resamples=25, resolution=1, pair=["u0000", "u0001"], seed=seed),
+        wt.permutation_test(units, permutations=25, seed=seed),
+    ]
+
+
+def test_results_follow_the_seed_and_not_the_workers():
+    from distributed import Client
+
+    clouds = random_clouds(30)
+    units = units_from(clouds, psu=np.arange(sum(map(len, clouds))) % 4)
+    with dask.config.set(scheduler="synchronous"):
+        expected, reseeded = all_checks(units), all_checks(units, seed=1)
+    with Client(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ):
+        remote = all_checks(units)
+    for one, same, other in zip(expected, remote, reseeded, strict=True):
+        assert one.identical(same)
+        assert not one.equals(other)
+
+
+def test_rows_of_zero_weight_count_for_nothing():
+    clouds = random_clouds(12)
+    padded = [np.vstack([[99, 99, 99], x]) for x in clouds]
+    weights = [np.append(0, np.ones(len(x))) for x in clouds]
+    for plain, weighted in zip(
+        all_checks(units_from(clouds)), all_checks(units_from(padded, weights)), strict=True
+    ):
+        assert plain.equals(weighted)
+
+
+@pytest.mark.parametrize("name", ["bootstrap", "permutation_test"])
+def test_rows_that_cannot_fit_are_refused(name, monkeypatch):
+    monkeypatch.setattr(replicates, "task_memory", lambda: 1000)
+    with pytest.raises(wt.InputError, match="--max-samples"):
+        getattr(wt, name)(units_from(random_clouds(5)))

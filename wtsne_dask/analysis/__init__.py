@@ -1,1 +1,0 @@
-"""What the client does with distances: maps, clusters, scores, uncertainty, explanations."""

@@ -1,0 +1,1 @@
+"""Clusters of units, from the graph of their nearest neighbours."""

@@ -1,0 +1,1 @@
+"""Each unit's nearest units, with or without the matrix."""

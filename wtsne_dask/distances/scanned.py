@@ -1,0 +1,146 @@
+"""One pass over the samples, shared by all stages of a run."""
+
+import hashlib
+import json
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.design_effect import design_effect
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.methods.base import Method
+from wtsne_dask.distances.summaries import Summaries, checked_moments, join_moments
+from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.kernels.moments import Moments
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord
+from wtsne_dask.store.readers import MemoryReader, SampleReader, StoreReader, reader_of
+from wtsne_dask.units.layout import check_layout
+from wtsne_dask.units.packed import PackedUnits, offsets_of
+
+_VALUES_PER_TASK = 2**21
+
+
+class ScannedUnits:
+    """Checked units, with what has been worked out about them so far.
+
+    These results are kept here rather than in the dataset, where they would outlive a change
+    to the samples.
+    """
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        check_layout(dataset)
+        self.dataset = dataset
+        self.ids: np.ndarray = dataset["unit"].values.astype(object)
+        self.sizes: np.ndarray = dataset["row_size"].values
+        self.dimension: int = dataset.sizes["feature"]
+        self._learnt: dict[tuple[str, str], np.ndarray | None] = {}
+
+    @classmethod
+    def of_run(cls, run: xr.Dataset) -> "ScannedUnits":
+        """Return the units of a run, which keep to what its method learnt, even as a subset."""
+        units, metric = cls(run), RunRecord.of(run).options(Metric)
+        if "method_fit" in run:
+            units._learnt[metric.method, metric.recipe] = run["method_fit"].values
+        return units
+
+    @cached_property
+    def rows(self) -> MemoryReader | StoreReader:
+        """The samples, for tasks."""
+        return reader_of(self.dataset)
+
+    @property
+    def moments(self) -> Moments:
+        """Each unit's mean and covariance factor."""
+        return self._scan[0]
+
+    @property
+    def digests(self) -> np.ndarray:
+        """A hash of each unit's rows."""
+        return self._scan[1]
+
+    @cached_property
+    def design_effect(self) -> float:
+        """How much primary sampling units inflate the variance of a typical unit's mean."""
+        if "psu" not in self.dataset:
+            return 1.0
+        return design_effect(self.rows, self.dataset["psu"].variable, self.sizes, self.moments)
+
+    @cached_property
+    def plain(self) -> Summaries:
+        """Ids, moments and samples, as no method has summarised them."""
+        return Summaries(self.ids, self.moments, self.rows)
+
+    def fitted(self, metric: Metric) -> Method:
+        """Return the metric's method, fitted to these units once for every λ."""
+        method, key = method_for(metric), (metric.method, metric.recipe)
+        if method.learns and key not in self._learnt:
+            with one_blas_thread():
+                self._learnt[key] = method.fit(self.plain, self.design_effect).learnt
+        return method_for(metric, self._learnt.get(key))
+
+    def summarised(self, method: Method) -> Summaries:
+        """Return the units as a fitted method solves them."""
+        with one_blas_thread():
+            return method.summarise(self.plain)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the ids, samples and weights."""
+        whole = hashlib.sha256(json.dumps([self.dimension, *map(str, self.ids)]).encode())
+        whole.update(self.digests.data)
+        return whole.hexdigest()
+
+    def moved_to(self, dataset: xr.Dataset) -> "ScannedUnits":
+        """Return the same units at another place, without reading them again."""
+        moved = ScannedUnits(dataset)
+        moved._scan = self._scan
+        return moved
+
+    def _blocks(self, values: int) -> np.ndarray:
+        """Return the edges of runs of whole units that hold about this many values each."""
+        block_of = offsets_of(self.sizes)[:-1] * self.dimension // values
+        return np.append(np.flatnonzero(np.diff(block_of, prepend=-1)), len(self.sizes))
+
+    @cached_property
+    def _scan(self) -> tuple[Moments, np.ndarray]:
+        jobs = [(a, self.ids[a:b]) for a, b in pairwise(self._blocks(_VALUES_PER_TASK))]
+        parts = gather_tasks(_scan_block, jobs, stage="moments", shared=(self.rows,))
+        moments, digests = zip(*parts, strict=True)
+        return join_moments(moments), np.concatenate(digests)
+
+
+def scanned(units: xr.Dataset | ScannedUnits) -> ScannedUnits:
+    """Check units on entry to a stage. A source passes through with all it knows."""
+    return units if isinstance(units, ScannedUnits) else ScannedUnits(units)
+
+
+def _scan_block(rows: SampleReader, start: int, ids: np.ndarray) -> tuple[Moments, np.ndarray]:
+    packed = rows.take(np.arange(start, start + len(ids)))
+    return checked_moments(packed, ids), unit_digests(packed)
+
+
+def unit_digests(packed: PackedUnits) -> np.ndarray:
+    """Return a 256-bit hash of each unit's rows, as four integers."""
+    table = np.column_stack([packed.samples, packed.weight])
+    hashes = (
+        hashlib.sha256(table[a:b].data).digest() for a, b in pairwise(packed.offsets.tolist())
+    )
+    return np.frombuffer(b"".join(hashes), np.uint64).reshape(-1, 4)
+
+
+def copies(units: ScannedUnits, among: ScannedUnits, method: Method) -> dict[str, Any]:
+    """Return the coordinate `same_as`: the first position in `among` with the same rows, or −1.
+
+    Only methods that learn need it. Their doubt keeps copies apart, which a map must not.
+    """
+    if not method.learns:
+        return {}
+    both = np.concatenate([among.digests[:, 0], units.digests[:, 0]])
+    _, first, group = np.unique(both, return_index=True, return_inverse=True)
+    position = first[group[len(among.ids) :]]
+    return {"same_as": ("unit", np.where(position < len(among.ids), position, -1))}

@@ -1,0 +1,112 @@
+"""Run independent tasks on the active Dask scheduler."""
+
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.threaded
+import numpy as np
+from dask.base import get_scheduler
+from dask.callbacks import Callback
+from dask.system import CPU_COUNT
+
+from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.progress import bar
+
+Job = tuple[Any, ...]
+Runner = Callable[..., Iterator[tuple[int, Any]]]
+_TASKS_PER_THREAD = 32
+
+
+def run_tasks(
+    function: Callable[..., Any],
+    jobs: Iterable[Job],
+    *,
+    stage: str,
+    shared: Job = (),
+    costs: Sequence[float] | np.ndarray | None = None,
+    describe: Callable[[int], str] = lambda number: f"task {number}",
+) -> Iterator[tuple[int, Any]]:
+    """Yield (job number, function(*shared, *job)) as the jobs finish, starting with the dearest.
+
+    `shared` goes to each worker once. `describe` names a job that keeps killing its workers.
+    """
+    jobs = list(jobs)
+    cost = np.ones(len(jobs)) if costs is None else np.asarray(costs, float)
+    queue = [(int(number), jobs[number]) for number in np.argsort(-cost, kind="stable")]
+    task = partial(_on_one_thread, function)
+    # Whole numbers, so that they add up to the total in any order: tqdm warns if they pass it.
+    cost = np.ceil(cost / cost.max(initial=1e-300) * 2**20)
+    with bar(stage, float(cost.sum())) as progress:
+        if (client := active_client()) is None:
+            yield from _run_here(partial(task, *shared), queue, lambda n: progress.update(cost[n]))
+            return
+        from wtsne_dask.execution.remote import run_remotely
+
+        for number, result in run_remotely(client, task, shared, queue, describe):
+            progress.update(cost[number])
+            yield number, result
+
+
+def gather_tasks(function: Callable[..., Any], jobs: Iterable[Job], **options: Any) -> list[Any]:
+    """Like `run_tasks`, but return the results in the order of the jobs."""
+    results = dict(run_tasks(function, jobs, **options))
+    return [results[number] for number in range(len(results))]
+
+
+def run_inline(
+    function: Callable[..., Any], jobs: Iterable[Job], *, shared: Job = (), **_: Any
+) -> Iterator[tuple[int, Any]]:
+    """Stand in for `run_tasks` inside a task, which must not wait for other tasks."""
+    return enumerate(function(*shared, *job) for job in jobs)
+
+
+def check_shared(store: Path) -> None:
+    """Refuse a store that the workers of the active cluster cannot write."""
+    if (client := active_client()) is not None:
+        from wtsne_dask.execution.remote import check_workers_see
+
+        check_workers_see(client, store)
+
+
+def active_client() -> Any:
+    """Return the distributed.Client that Dask would compute on, or None."""
+    if "distributed" not in sys.modules:
+        return None
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+
+
+def local_threads() -> int:
+    """Return how many tasks Dask runs at once without a cluster."""
+    if get_scheduler() is dask.local.get_sync:
+        return 1
+    return dask.config.get("num_workers", None) or CPU_COUNT
+
+
+def _run_here(
+    task: Callable[..., Any], queue: list[tuple[int, Job]], finished: Callable[[int], object]
+) -> Iterator[tuple[int, Any]]:
+    get = get_scheduler() or dask.threaded.get
+    name = f"wtsne-{uuid.uuid4().hex}"
+
+    def report(key: Any, *_: Any) -> None:
+        if isinstance(key, tuple) and key[0] == name:
+            finished(key[1])
+
+    # A wave at a time keeps the dearest first, and few results in memory.
+    wave = _TASKS_PER_THREAD * local_threads()
+    for start in range(0, len(queue), wave):
+        graph = {(name, n): (partial(task, *job),) for n, job in queue[start : start + wave]}
+        with Callback(posttask=report), one_blas_thread():
+            results = get(graph, list(graph))
+        yield from zip((number for _, number in graph), results, strict=True)
+
+
+def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    with one_blas_thread():
+        return function(*arguments)

@@ -1,0 +1,1 @@
+"""What a run shows: why units differ, and what sets clusters apart."""

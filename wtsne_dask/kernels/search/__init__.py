@@ -1,0 +1,1 @@
+"""The k nearest of many, without looking at all of them."""

@@ -1,0 +1,1 @@
+"""The sums in the gradient of a map."""

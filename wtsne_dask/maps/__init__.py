@@ -1,0 +1,1 @@
+"""Maps from distances: making, extending, sweeping and scoring them."""

@@ -1,0 +1,81 @@
+"""How well a map or clusters agree with known classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from wtsne_dask.distances.neighbors.lists import without_self
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import check_count
+from wtsne_dask.units.keys import in_order_of
+
+
+def knn_accuracy(embedding: Any, labels: Any, k: int = 5) -> float:
+    """Return the share of units whose k nearest others on the map vote for their own label.
+
+    A tied vote goes to the label that sorts first. Units without a label ("" or missing)
+    neither vote nor count; with fewer than two labelled units the result is NaN.
+    """
+    check_count("k", k, 1)
+    points = map_points(embedding)
+    codes = _codes(in_order_of(embedding, labels))
+    points, codes = points[codes >= 0], codes[codes >= 0]
+    if len(codes) < 2:
+        return float("nan")
+    return float(np.mean(majority(codes[nearest_points(points, min(k, len(codes) - 1))]) == codes))
+
+
+def adjusted_rand_index(clusters: Any, labels: Any) -> float:
+    """Return the agreement of two groupings: 1 if they are the same, about 0 by chance.
+
+    Units without a label ("" or missing) are left out; with fewer than two the result is NaN.
+    """
+    from sklearn.metrics import adjusted_rand_score
+
+    first, second = _codes(clusters), _codes(in_order_of(clusters, labels))
+    known = (first >= 0) & (second >= 0)
+    return float(adjusted_rand_score(first[known], second[known]) if known.sum() > 1 else np.nan)
+
+
+def label_scores(embedding: Any, clusters: Any, labels: Any) -> dict[str, float | None]:
+    """Return both scores by their names in a summary, with None for NaN."""
+    scores = {
+        "knn_accuracy": knn_accuracy(embedding, labels),
+        "ari": adjusted_rand_index(clusters, labels),
+    }
+    return {name: None if np.isnan(score) else score for name, score in scores.items()}
+
+
+def majority(votes: np.ndarray) -> np.ndarray:
+    """Return the most frequent code of each row, the lowest among equals."""
+    votes = np.sort(votes)
+    # In a sorted row, the distance to the start of a run of equal votes is its count so far.
+    column = np.arange(votes.shape[1])
+    starts = np.maximum.accumulate(column * (np.diff(votes, prepend=-1) != 0), axis=1)
+    return votes[np.arange(len(votes)), (column - starts).argmax(axis=1)]
+
+
+def map_points(embedding: Any) -> np.ndarray:
+    """Return a map's coordinates as a plain, finite array."""
+    points = np.ascontiguousarray(embedding, dtype=np.float64)
+    if points.ndim != 2 or not np.isfinite(points).all():
+        raise InputError(
+            f"A map needs one row of finite coordinates per unit; this has shape {points.shape}."
+        )
+    return points
+
+
+def nearest_points(points: np.ndarray, k: int) -> np.ndarray:
+    """Return each point's k nearest others."""
+    return without_self(KDTree(points).query(points, k + 1)[1], np.arange(len(points)))
+
+
+def _codes(labels: Any) -> np.ndarray:
+    """Number the labels in sorted order, with −1 for a missing one."""
+    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
+    if values.ndim != 1:
+        raise InputError(f"Expected one label per unit, not an array of shape {values.shape}.")
+    codes, names = pd.factorize(values, sort=True)
+    return np.where(np.isin(codes, np.flatnonzero(names.astype(object) == "")), -1, codes)

@@ -1,0 +1,209 @@
+"""Maps, clusters and scores over a grid of settings, from distances that are solved once."""
+
+import tempfile
+from collections import Counter
+from contextlib import ExitStack
+from contextvars import Context
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+import xarray as xr
+from dask.utils import format_bytes
+
+from wtsne_dask.clusters.leiden import leiden
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.neighbors.lists import NeighborLists, neighbor_lists
+from wtsne_dask.distances.neighbors.route import nearest_units, uses_matrix
+from wtsne_dask.distances.scanned import ScannedUnits, scanned
+from wtsne_dask.errors import InputError
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.maps.alignment import align_grid
+from wtsne_dask.maps.embedding import embed_lists
+from wtsne_dask.maps.ranks import MOST_RANKED, coranking, neighbor_recall, trustworthiness
+from wtsne_dask.maps.scores import adjusted_rand_index, knn_accuracy
+from wtsne_dask.options.keywords import with_keywords
+from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.sweep import SweepOptions
+from wtsne_dask.store.format import StorePath
+from wtsne_dask.units.layout import check_enough_units, text_array
+
+# What each score is averaged over before the best is chosen. Clusters do not depend on the map.
+_AVERAGED = {"knn_accuracy": ["seed"], "ari": ["q", "perplexity", "seed"]}
+_RECALLED = 10
+_TRUSTED = 5
+_MOST_WARNINGS = 6
+
+
+class _Distances(NamedTuple):
+    lists: NeighborLists
+    matrix: np.ndarray | None
+
+
+class _Outcome(NamedTuple):
+    points: np.ndarray
+    clusters: np.ndarray
+    scores: dict[str, float]
+    warnings: list[str]
+
+
+@with_keywords()
+def sweep(
+    units: xr.Dataset | ScannedUnits,
+    *,
+    options: SweepOptions,
+    metric: Metric,
+    mapping: MapOptions,
+    clustering: ClusterOptions,
+    store: StorePath | None = None,
+) -> xr.Dataset:
+    """Map and cluster the units for every (covariance, lam, q, perplexity, seed).
+
+    With nothing else to sweep, λ takes 15 steps from 0 to 1. Returns aligned maps in
+    `embedding`, `cluster`, and scores: always `neighbor_recall`, `kl_divergence` and
+    `n_clusters`; for up to 2,000 units by the Gaussian method `trustworthiness`, `q_local` and
+    `q_global`; and for units with labels `knn_accuracy` and `ari`. Only then do the attrs name
+    the `best` settings. A cluster's workers need a `store` that they can see.
+    """
+    source = scanned(units)
+    n, grid = len(source.ids), options.grid(metric, mapping)
+    check_enough_units(n)
+    metrics = [
+        replace(metric, covariance=c, lam=lam)
+        for c, lam in product(grid["covariance"], grid["lam"])
+    ]
+    for each in metrics:
+        method_for(each)
+    mappings = [
+        replace(mapping, q=q, perplexity=perplexity, seed=seed)
+        for q, perplexity, seed in product(grid["q"], grid["perplexity"], grid["seed"])
+    ]
+    k = max(each.neighbors_needed(n) for each in mappings)
+    k = max(k, clustering.neighbors_needed(n), min(_RECALLED, n - 1))
+    ranked = uses_matrix(n, metric) and 2 * _TRUSTED < n <= MOST_RANKED
+    _check_memory(8 * n * len(metrics) * (2 * k + n * ranked + 8 * len(mappings)))
+    distances, pairs_solved = _solve(source, metrics, k, ranked, store)
+    outcomes = gather_tasks(
+        _map_and_score,
+        product(range(len(metrics)), mappings),
+        stage="sweep",
+        shared=(distances, _labels(source.dataset), clustering),
+    )
+    result = _assemble(outcomes, grid, source.dataset)
+    return result.assign_attrs(
+        method=metric.method,
+        pairs_solved=pairs_solved,
+        best={
+            name: _best(result[name].mean(over))
+            for name, over in _AVERAGED.items()
+            if name in result
+        },
+        warnings=_counted_warnings(outcomes),
+    )
+
+
+def _check_memory(needed: int) -> None:
+    if needed > (total := psutil.virtual_memory().total):
+        raise InputError(
+            f"The neighbours and maps of this sweep need {format_bytes(needed)}, and the machine "
+            f"has {format_bytes(total)}. Sweep fewer values at a time."
+        )
+
+
+def _labels(units: xr.Dataset) -> np.ndarray | None:
+    """Return the labels, if they hold at least two classes to tell apart."""
+    labels = units["label"].values if "label" in units else None
+    return labels if labels is not None and len(set(labels) - {""}) > 1 else None
+
+
+def _solve(
+    source: ScannedUnits, metrics: list[Metric], k: int, ranked: bool, store: StorePath | None
+) -> tuple[list[_Distances], int]:
+    """Find the neighbours for each metric. The store carries solved pairs from λ to λ."""
+    distances, pairs_solved = [], 0
+    with ExitStack() as stack:
+        if store is None:
+            store = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "sweep.zarr"
+        for metric in metrics:
+            found = nearest_units(source, k, metric, store, keep_matrix=ranked)
+            lists = neighbor_lists(found, lambda n: k)
+            distances.append(_Distances(lists, found["matrix"].values if ranked else None))
+            pairs_solved += int(found.attrs["pairs_solved"])
+    return distances, pairs_solved
+
+
+def _map_and_score(
+    distances: list[_Distances],
+    labels: np.ndarray | None,
+    clustering: ClusterOptions,
+    number: int,
+    mapping: MapOptions,
+) -> _Outcome:
+    lists, matrix = distances[number]
+    # An empty context keeps each map's own progress bars out of the sweep's.
+    embedding = Context().run(embed_lists, lists, mapping, threads=1)
+    points = embedding.values
+    clusters = leiden(lists.index, replace(clustering, seed=mapping.seed))
+    scores = {
+        "neighbor_recall": neighbor_recall(lists.index[:, :_RECALLED], points),
+        "kl_divergence": embedding.attrs["kl_divergence"],
+        "n_clusters": int(clusters.max()) + 1,
+    }
+    if matrix is not None:
+        criteria = coranking(matrix, points)
+        scores["trustworthiness"] = trustworthiness(matrix, points, _TRUSTED)
+        scores |= {name: float(criteria[name]) for name in ("q_local", "q_global")}
+    if labels is not None:
+        scores["knn_accuracy"] = knn_accuracy(points, labels)
+        scores["ari"] = adjusted_rand_index(clusters, labels)
+    return _Outcome(points, clusters, scores, embedding.attrs["warnings"])
+
+
+def _assemble(
+    outcomes: list[_Outcome], grid: dict[str, list[Any]], units: xr.Dataset
+) -> xr.Dataset:
+    shape = tuple(map(len, grid.values()))
+
+    def stacked(values: list[Any]) -> np.ndarray:
+        return np.reshape(values, shape + np.shape(values[0]))
+
+    maps = stacked([outcome.points for outcome in outcomes])
+    align_grid(maps)
+    variables = {
+        "embedding": ((*grid, "unit", "axis"), maps),
+        "cluster": ((*grid, "unit"), stacked([outcome.clusters for outcome in outcomes])),
+    }
+    for name in outcomes[0].scores:
+        variables[name] = (tuple(grid), stacked([outcome.scores[name] for outcome in outcomes]))
+    coords = {
+        **grid,
+        "covariance": text_array(grid["covariance"]),
+        "axis": text_array("xyz"[: maps.shape[-1]]),
+        **{
+            name: ("unit", units[name].values)
+            for name in ("unit", "name", "label")
+            if name in units
+        },
+    }
+    return xr.Dataset(variables, coords)
+
+
+def _best(mean: xr.DataArray) -> dict[str, Any]:
+    """Return the settings with the highest score, and that score."""
+    best = mean[np.unravel_index(mean.values.argmax(), mean.shape)]
+    return {**{str(dim): best[dim].item() for dim in mean.dims}, "score": best.item()}
+
+
+def _counted_warnings(outcomes: list[_Outcome]) -> list[str]:
+    counts = Counter(warning for outcome in outcomes for warning in outcome.warnings)
+    warnings = [
+        f"In {count} of {len(outcomes)} maps: {warning}"
+        for warning, count in counts.most_common(_MOST_WARNINGS)
+    ]
+    if rarer := len(counts) - len(warnings):
+        warnings.append(f"{rarer} rarer warnings of these kinds are not shown.")
+    return warnings

@@ -1,0 +1,105 @@
+"""Handles through which a task, on any worker, gets the samples of the units it needs."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from wtsne_dask.store.format import read_attrs
+from wtsne_dask.store.units import WRITE_KEY, read_rows
+from wtsne_dask.units.layout import load_packed
+from wtsne_dask.units.packed import PackedUnits, offsets_of, rows_of
+
+
+class SampleReader(ABC):
+    """The samples of some units."""
+
+    @abstractmethod
+    def take(self, positions: np.ndarray) -> PackedUnits:
+        """Return the chosen units, in the order given."""
+
+    def first(self, count: int) -> PackedUnits:
+        """Return the first units, to be read only."""
+        return self.take(np.arange(count))
+
+
+class MemoryReader(SampleReader):
+    """Samples that travel with the handle."""
+
+    def __init__(self, packed: PackedUnits) -> None:
+        self.packed = packed
+
+    def take(self, positions: np.ndarray) -> PackedUnits:
+        return self.packed.take(np.asarray(positions))
+
+    def first(self, count: int) -> PackedUnits:
+        return self.between(0, count).packed
+
+    def between(self, start: int, stop: int) -> "MemoryReader":
+        """Return a handle that carries only the units start:stop."""
+        samples, weight, offsets = self.packed
+        rows = slice(offsets[start], offsets[stop])
+        return MemoryReader(
+            PackedUnits(samples[rows], weight[rows], offsets[start : stop + 1] - rows.start)
+        )
+
+
+class StoreReader(SampleReader):
+    """Samples that each worker reads from the store, a chunk at a time."""
+
+    def __init__(self, path: Path, write: str, offsets: np.ndarray) -> None:
+        self.path, self.write, self.offsets = path, write, offsets
+
+    def take(self, positions: np.ndarray) -> PackedUnits:
+        rows, offsets = rows_of(self.offsets, np.asarray(positions))
+        samples, weight = (
+            read_rows(self.path, self.write, partial(self._read, name, rows))
+            for name in ("samples", "weight")
+        )
+        return PackedUnits(samples, weight, offsets)
+
+    def between(self, start: int, stop: int) -> "StoreReader":
+        """Return a handle on the units start:stop."""
+        return StoreReader(self.path, self.write, self.offsets[start : stop + 1])
+
+    def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
+        array = zarr.open_array(self.path / name, mode="r", zarr_format=3)
+        side = array.chunks[0]
+        values = np.empty((len(rows), *array.shape[1:]))
+        order = np.argsort(rows, kind="stable")
+        chunk_of = rows[order] // side
+        for part in np.split(order, np.flatnonzero(np.diff(chunk_of)) + 1) if len(rows) else ():
+            start = rows[part[0]] // side * side
+            values[part] = np.asarray(array[start : start + side]).take(rows[part] - start, axis=0)
+        return values
+
+
+class JoinedReader(SampleReader):
+    """The `count` units of one handle, followed by those of another."""
+
+    def __init__(self, head: SampleReader, count: int, tail: SampleReader) -> None:
+        self.head, self.count, self.tail = head, count, tail
+
+    def take(self, positions: np.ndarray) -> PackedUnits:
+        late = positions >= self.count
+        head, tail = self.head.take(positions[~late]), self.tail.take(positions[late] - self.count)
+        both = PackedUnits(
+            np.concatenate([head.samples, tail.samples]),
+            np.concatenate([head.weight, tail.weight]),
+            np.concatenate([head.offsets, head.offsets[-1] + tail.offsets[1:]]),
+        )
+        return both.take(np.argsort(np.argsort(late, kind="stable")))
+
+
+def reader_of(units: xr.Dataset) -> MemoryReader | StoreReader:
+    """Read from the store when the samples are exactly what it holds, else from memory."""
+    store = units["samples"].encoding.get("store")
+    write = read_attrs(store).get(WRITE_KEY) if store else None
+    # Any operation on a Dask array renames it.
+    names = {name: getattr(units[name].data, "name", None) for name in ("samples", "weight")}
+    if store and write and all(found == f"{name}-{write}" for name, found in names.items()):
+        return StoreReader(Path(store), write, offsets_of(units["row_size"].values))
+    return MemoryReader(load_packed(units))

@@ -1,0 +1,116 @@
+"""What a table's columns hold: the figures behind `wtsne inspect`."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wtsne_dask import progress
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.table import FileOptions
+from wtsne_dask.tables.audit.extremes import Extremes
+from wtsne_dask.tables.cells.numbers import NumberReader
+from wtsne_dask.tables.cells.text import as_text, is_blank
+from wtsne_dask.tables.formats.sources import open_table
+from wtsne_dask.tables.formats.table import Batch, Table
+from wtsne_dask.tables.prepare.roles import holds_numbers, looks_like_id
+from wtsne_dask.units.keys import spell
+
+MOST_DISTINCT = 10_000
+
+
+class ColumnProfile:
+    """One column's figures, gathered batch by batch."""
+
+    def __init__(self, table: Table, name: str, first: Batch) -> None:
+        self.name, self._table = name, table
+        self._nested = pa.types.is_nested(first.cells[name].type)
+        self._numeric = holds_numbers(first.cells[name], table.typed)
+        self._id_like = self._numeric and looks_like_id(name, first.cells[name])
+        self._read = NumberReader(table, name)
+        self._extremes = Extremes()
+        self._low, self._high = np.inf, -np.inf
+        self.problem: str | None = None  # why the column would be refused as a feature
+        self._seen: set[object] = set()
+        self._examples: list[str] = []
+        self.missing = 0
+
+    def add(self, batch: Batch) -> None:
+        if self._nested:
+            return
+        if self._numeric:
+            values = self._numbers(batch)
+            present = values[~np.isnan(values)]
+            self._extremes.add(present)
+            self._low = present.min(initial=self._low)
+            self._high = present.max(initial=self._high)
+            cells = pa.array(present)
+        else:
+            text = as_text(batch.cells[self.name], literal=self._table.typed)
+            cells = text.filter(~is_blank(text))
+        self.missing += len(batch.rows) - len(cells)
+        if len(self._seen) <= MOST_DISTINCT:
+            distinct = pc.unique(cells)[: MOST_DISTINCT + 1].to_pylist()
+            self._seen.update(distinct)
+            self._examples = self._examples or [str(value)[:24] for value in distinct[:3]]
+
+    @property
+    def kind(self) -> str:
+        if self._nested:
+            return "nested"
+        return "number" if self._numeric else "text" if self._seen else "empty"
+
+    @property
+    def distinct(self) -> str:
+        return f">{MOST_DISTINCT:,}" if len(self._seen) > MOST_DISTINCT else f"{len(self._seen):,}"
+
+    @property
+    def values(self) -> str:
+        if self._numeric and self._seen:
+            return f"{self._low:.8g} to {self._high:.8g}"
+        return listed(self._examples)
+
+    def notes(self) -> Iterator[str]:
+        if codes := self._extremes.likely_codes():
+            yield f"missing codes? {','.join(map(spell, codes))}"
+        if self._id_like:
+            yield "id?"
+        if labels := self._table.value_labels.get(self.name):
+            yield f"{len(labels)} value labels"
+        if self.problem:
+            yield "see below"
+
+    def _numbers(self, batch: Batch) -> np.ndarray:
+        try:
+            return self._read(batch)
+        except InputError as error:
+            self.problem = self.problem or str(error)
+            self._read.mark = self._read.mark or "."
+            return self._read(batch, strict=False)
+
+
+class Profile(NamedTuple):
+    table: Table
+    rows: int
+    columns: list[ColumnProfile]
+
+
+def profile_table(source: Any, options: FileOptions) -> Profile:
+    """Read a table once, in bounded memory."""
+    table = open_table(source, options)
+    rows, columns = 0, []
+    with progress.bar("reading rows", 1) as bar:
+        for batch in table.batches(table.columns.names):
+            if not rows:
+                columns = [ColumnProfile(table, name, batch) for name in table.columns.names]
+            for column in columns:
+                column.add(batch)
+            rows += len(batch.rows)
+            bar.update(table.progress - bar.n)
+    if not rows:
+        raise InputError(f"{table.title} has no rows below its header.")
+    named = set(table.columns.named)
+    shown = [column for column in columns if column.name in named or column.kind != "empty"]
+    return Profile(table, rows, shown)

@@ -1,0 +1,148 @@
+"""Tables as people lay them out: titles above the header, empty rows, totals below."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.table import FileOptions
+from wtsne_dask.tables.cells.columns import fold, tidy
+from wtsne_dask.tables.cells.numbers import evident_mark, look_numeric
+from wtsne_dask.tables.cells.text import is_blank
+from wtsne_dask.tables.formats.table import Batch, Table
+
+HEAD_ROWS = 200
+TOTAL_WORDS = {
+    *("total", "totals", "grand total", "subtotal", "sum", "average", "mean"),
+    *("gesamt", "gesamtergebnis", "insgesamt", "summe", "totaal", "totale", "total général"),
+}
+
+Rows = Sequence[Sequence[str]]
+
+
+def is_total(text: str) -> bool:
+    return fold(text).rstrip(":. ") in TOTAL_WORDS
+
+
+def names_any(row: Sequence[str], expected: Sequence[str]) -> bool:
+    wanted = {fold(name) for name in expected} - {""}
+    return bool(wanted) and not wanted.isdisjoint(map(fold, set(row)))
+
+
+def find_header(head: Rows, expected: Sequence[str]) -> int:
+    """Return the position of the row with the column names, below any titles.
+
+    The first column does not count, because it is often an index without a name.
+    """
+    filled = [{at for at, cell in enumerate(row) if cell.strip()} for row in head]
+    rows = [at for at, cells in enumerate(filled) if cells]
+    uses = Counter(column for cells in filled for column in cells)
+    widest = max(uses.values())
+    used = sorted(column for column, count in uses.items() if 2 * count > widest)
+    needed = set(used[1:] or used)
+    full = next((at for at in rows if needed <= filled[at]), rows[0])
+    # Further down, a row with numbers is data that happens to hold the name as a value.
+    naming = [
+        at
+        for at in rows
+        if names_any(head[at], expected) and (at <= full or not _numeric(head[at]))
+    ]
+    if naming:
+        return max(naming, key=lambda at: len(filled[at] - {0}))
+    if full > rows[0] and _numeric(head[full]):
+        # That row is data already, so the header above it leaves some column unnamed.
+        above = [at for at in rows if at < full and 2 * len(filled[at]) > len(used)]
+        return max(above, key=lambda at: len(filled[at]), default=full)
+    return full
+
+
+def _numeric(row: Sequence[str]) -> bool:
+    return bool(look_numeric(pa.array(row))[0].any())
+
+
+class Sheet(Table):
+    """A table of text cells, from a delimited file or a sheet."""
+
+    typed = False
+
+    def __init__(
+        self, title: str, head: Rows, options: FileOptions, expected: Sequence[str]
+    ) -> None:
+        if not any(cell.strip() for row in head for cell in row):
+            raise InputError(f"{title} is empty. Export it again.")
+        at = find_header(head, expected) if options.header_row is None else options.header_row - 1
+        if at >= len(head) or (at >= 0 and not any(head[at])):
+            raise InputError(f"{title} has no column names in {self.row_word} {at + 1}.")
+        numbered = [f"x{number + 1}" for number in range(max(map(len, head)))]
+        self.header_at, self.body = at, head[at + 1 :]
+        self.header = list(head[at]) if at >= 0 else numbered
+        if self._has_row_names():
+            self.header.insert(0, "")
+        super().__init__(title, [tidy(name) for name in self.header])
+        self.decimal = options.decimal
+        # With a row per unit, as in a list of names, "Total" may well be one of them.
+        self.may_end_in_total = bool(expected)
+        self.format["header row"] = at + 1
+
+    def _has_row_names(self) -> bool:
+        return False
+
+    @abstractmethod
+    def cells(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Yield every row below the header."""
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        self.skipped.clear()
+        # The first column tells an empty row from one with gaps, and is where "Total" stands.
+        lead = (self.columns.named or self.columns.names)[0]
+        for batch in self.cells(list(dict.fromkeys([lead, *names]))):
+            batch = batch.keep(~self._equal(batch, dict.fromkeys(batch.cells, "")))
+            header = {name: self.header[self.columns.position[name]] for name in batch.cells}
+            if len(header) > 1 and (repeated := self._equal(batch, header)).any():
+                self.skipped["repeated header"] += int(repeated.sum())
+                batch = batch.keep(~repeated)
+            if self.progress == 1 and self.may_end_in_total and len(batch.rows):
+                batch = self._without_total(batch, lead)
+            if len(batch.rows):
+                yield batch
+
+    def decimal_mark(self, column: str) -> str | None:
+        return self.decimal
+
+    def usual_mark(self) -> str | None:
+        return self._evident_mark
+
+    @cached_property
+    def _evident_mark(self) -> str | None:
+        return evident_mark(pa.array([cell for row in self.body for cell in row], pa.string()))
+
+    @staticmethod
+    def _equal(batch: Batch, row: dict[str, str]) -> np.ndarray:
+        same = np.ones(len(batch.rows), bool)
+        for name, value in row.items():
+            text, wanted = pc.utf8_trim(batch.cells[name], " \t\ufeff"), value.strip()
+            same &= (
+                pc.equal(text, wanted).to_numpy(zero_copy_only=False) if wanted else is_blank(text)
+            )
+            if not same.any():
+                break
+        return same
+
+    def _without_total(self, batch: Batch, lead: str) -> Batch:
+        others = {name: "" for name in batch.cells if name != lead}
+        notes = self._equal(batch, others)  # a source line may follow the total
+        last = len(notes) - 1 - int(np.argmin(notes[::-1]))
+        word = batch.cells[lead][last].as_py()
+        if not is_total(word) or pc.equal(batch.cells[lead], word).true_count > 1:
+            return batch
+        self.skipped["total row"] += 1
+        self.warnings.append(
+            f"The last row ({self.row_word} {batch.rows[last]:,}) starts with {word!r} and was "
+            "left out as a total row. If it is data, move it up."
+        )
+        return batch.keep(batch.rows != batch.rows[last])

@@ -1,0 +1,79 @@
+"""What every source looks like once it is open: named columns, read in batches."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from wtsne_dask.tables.cells.columns import Columns
+
+BATCH_VALUES = 2**22
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, with the number by which a message names each."""
+
+    cells: dict[str, pa.Array]
+    rows: np.ndarray
+
+    def keep(self, mask: np.ndarray) -> "Batch":
+        if mask.all():
+            return self
+        chosen = pa.array(mask)
+        cells = {name: column.filter(chosen) for name, column in self.cells.items()}
+        return Batch(cells, self.rows[mask])
+
+
+def join_batches(parts: Sequence[Batch]) -> Batch:
+    """Return consecutive batches as one."""
+    cells = {
+        name: pa.concat_arrays([part.cells[name] for part in parts]) for name in parts[0].cells
+    }
+    return Batch(cells, np.concatenate([part.rows for part in parts]))
+
+
+class Table(ABC):
+    """An open source. Nothing but its header need be in memory."""
+
+    # False where people type or export the cells, so that every one of them arrives as text.
+    typed = True
+    row_word = "row"
+
+    def __init__(self, title: str, header: Sequence[object]) -> None:
+        self.title = title
+        self.columns = Columns(header, title)
+        self.index: list[str] = []  # the columns that identify a unit when the user names none
+        self.measured = self.columns.named  # the candidates for default features
+        self.value_labels: dict[str, dict[str, str]] = {}
+        self.format: dict[str, object] = {}  # what was detected, for `wtsne inspect`
+        self.warnings: list[str] = []
+        self.skipped: Counter[str] = Counter()  # lines of the latest pass that hold no data
+        self.progress = 0.0  # share of the latest pass that is done
+
+    @abstractmethod
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Yield these columns from the first row to the last."""
+
+    def decimal_mark(self, column: str) -> str | None:
+        """Return a text column's decimal mark, if it is known without reading the column."""
+        return None
+
+    def usual_mark(self) -> str | None:
+        """Return the decimal mark for a column whose own values, such as 1.234, leave it open."""
+        return "."
+
+    def locate(self, column: str, row: int) -> str:
+        return f"Column {column!r}, {self.row_word} {row:,} of {self.title}"
+
+
+def batch_rows(names: Sequence[str]) -> int:
+    return max(1, BATCH_VALUES // max(4, len(names)))
+
+
+def numbered(cells: dict[str, pa.Array], done: int) -> Batch:
+    """Return the batch that follows `done` rows."""
+    count = len(next(iter(cells.values())))
+    return Batch(cells, np.arange(done + 1, done + count + 1))

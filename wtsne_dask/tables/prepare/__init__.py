@@ -1,0 +1,1 @@
+"""From batches of cells to rows grouped by unit: filter, recode, impute, scale."""

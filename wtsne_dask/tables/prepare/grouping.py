@@ -1,0 +1,93 @@
+"""Rows in any order to rows grouped by unit: a distribution sort in bounded memory.
+
+Once the units' sizes are known, so is every row's final place. One pass deals the rows into
+buckets of consecutive places, and each bucket is then put in order on its own.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from wtsne_dask import progress
+from wtsne_dask.tables.prepare.census import UNIT
+from wtsne_dask.tables.prepare.spill import Spill
+from wtsne_dask.units.packed import offsets_of
+
+BUCKET_VALUES = 2**23
+
+
+class Grouping:
+    """Collects blocks of rows, and returns them by unit and within a unit in their first order."""
+
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._blocks = 0
+        self._bucket_rows = 1
+        self._offsets = np.zeros(1, np.int64)
+
+    def add(self, block: np.ndarray) -> None:
+        if len(block):
+            self._spill.append(f"block-{self._blocks}", block)
+            self._blocks += 1
+            self._bucket_rows = max(1, BUCKET_VALUES // block.shape[1])
+
+    def deal(self, position: np.ndarray, sizes: np.ndarray) -> None:
+        """Sort into buckets. `position` is each unit's rank, or −1 to leave its rows out."""
+        self._offsets = offsets_of(sizes)
+        free = self._offsets[:-1].copy()
+        with progress.bar("sorting rows", self._blocks) as bar:
+            for number in range(self._blocks):
+                block = self._spill.read(f"block-{number}")
+                # Sorting unit and row as one integer is stable, and far quicker than argsort.
+                keys = np.sort(
+                    position[block[:, UNIT].astype(np.int64)] << 32 | np.arange(len(block))
+                )
+                keys = keys[np.searchsorted(keys, 0) :]
+                units, block = keys >> 32, block.take(keys & 0xFFFFFFFF, axis=0)
+                counts = np.bincount(units, minlength=len(sizes))
+                places = (free - offsets_of(counts)[:-1])[units] + np.arange(len(units))
+                free += counts
+                block[:, UNIT] = places
+                edges = np.searchsorted(places, [*self._starts(), self._offsets[-1]])
+                for bucket in np.flatnonzero(np.diff(edges)):
+                    self._spill.append(f"bucket-{bucket}", block[edges[bucket] : edges[bucket + 1]])
+                self._spill.remove(f"block-{number}")
+                bar.update()
+
+    def buckets(
+        self, ids: Sequence[str], most: int | None, seed: int, *, last_time: bool
+    ) -> Iterator[np.ndarray]:
+        """Yield the rows in their final order, at most `most` of each unit."""
+        starts = self._starts()
+        with progress.bar("storing rows" if last_time else "scaling", len(starts)) as bar:
+            for bucket, start in enumerate(starts):
+                dealt = self._spill.read(f"bucket-{bucket}")
+                order = np.empty(len(dealt), np.int64)
+                order[dealt[:, UNIT].astype(np.int64) - start] = np.arange(len(dealt))
+                if most is not None:
+                    order = order[self._drawn(start, len(order), ids, most, seed)]
+                if last_time:
+                    self._spill.remove(f"bucket-{bucket}")
+                if len(order):
+                    yield dealt.take(order, axis=0)
+                bar.update()
+
+    def _starts(self) -> range:
+        return range(0, self._offsets[-1], self._bucket_rows)
+
+    def _drawn(
+        self, start: int, count: int, ids: Sequence[str], most: int, seed: int
+    ) -> np.ndarray:
+        """Mark a bucket's rows that stay. A unit's draw depends on the seed and on itself alone."""
+        stays = np.ones(count, bool)
+        first, last = np.searchsorted(self._offsets, [start, start + count - 1], side="right") - 1
+        sizes = np.diff(self._offsets[first : last + 2])
+        for unit in first + np.flatnonzero(sizes > most):
+            begin, size = self._offsets[unit] - start, sizes[unit - first]
+            digest = hashlib.sha256(ids[unit].encode()).digest()
+            rng = np.random.default_rng([seed, int.from_bytes(digest[:8])])
+            drawn = begin + rng.choice(size, most, replace=False, shuffle=False)
+            stays[max(begin, 0) : begin + size] = False
+            stays[drawn[(drawn >= 0) & (drawn < count)]] = True
+        return stays

@@ -1,0 +1,207 @@
+"""Which column plays which part."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.table import Codes, TableOptions, as_list
+from wtsne_dask.tables.cells.columns import Columns, tidy
+from wtsne_dask.tables.cells.numbers import is_number, look_numeric
+from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.units.keys import spell
+
+ROW_SUM = "sum"
+_ID_NAME = re.compile(
+    r"(^|[^a-z])(u?id|idno|caseid|index|rownames?|row|unnamed: \d+)$", re.IGNORECASE
+)
+
+Features = dict[str, list[str]]  # each feature's name, and the columns that add up to it
+
+
+@dataclass
+class Roles:
+    """Columns by role, spelled as the table spells them."""
+
+    key: list[str]
+    weight: str | None
+    psu: str | None
+    per: str | None
+    per_sum: bool
+    described: dict[str, str]  # "name" and "label", where they come from this table
+    features: Features = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def measured(self) -> list[str]:
+        return list(dict.fromkeys(column for terms in self.features.values() for column in terms))
+
+    @property
+    def others(self) -> list[str]:
+        columns = [*self.key, self.weight, self.psu, self.per, *self.described.values()]
+        return [column for column in columns if column is not None]
+
+
+def assign_roles(
+    table: Table, options: TableOptions, described: Mapping[str, str], features: Features | None
+) -> Roles:
+    """Find the options' columns. `features` are those of an earlier table, to be found again."""
+    columns = table.columns
+
+    def optional(wanted: object, role: str) -> str | None:
+        return None if wanted is None else columns.find(wanted, role)
+
+    per_sum = options.per == ROW_SUM
+    roles = Roles(
+        key=_find_key(table, options),
+        weight=optional(options.weight, "--weight"),
+        psu=optional(options.psu, "--psu"),
+        per=None if per_sum else optional(options.per, "--per"),
+        per_sum=per_sum,
+        described={role: columns.find(wanted, f"--{role}") for role, wanted in described.items()},
+    )
+    if per_sum and ROW_SUM in columns.position:
+        roles.warnings.append(
+            "--per sum divides by each row's sum of features. For the column 'sum', give --per SUM."
+        )
+    if features is not None:
+        roles.features = {
+            name: [columns.find(term, "a feature of the map") for term in terms]
+            for name, terms in features.items()
+        }
+    elif options.features is not None:
+        roles.features = _find_features(columns, as_list(options.features), roles.others)
+    else:
+        _choose_features(table, roles)
+    return roles
+
+
+def _find_key(table: Table, options: TableOptions) -> list[str]:
+    find = partial(table.columns.find, role="--unit")
+    items = [str(item) for item in as_list(options.unit)]
+    key = [column for item in items for column in table.columns.split(item, ",", find)]
+    if not key and not table.index:
+        raise InputError(
+            f"Name the column that identifies a unit, with --unit or unit=. {table.title} has "
+            f"{listed(table.columns.named, 12)}."
+        )
+    return list(dict.fromkeys(key or map(find, table.index)))
+
+
+def _find_features(columns: Columns, items: Sequence[object], taken: Collection[str]) -> Features:
+    def expand(term: str) -> list[str]:
+        if (exact := columns.get(term)) is not None:
+            return [exact]
+        if found := [name for name in columns.matching(term) if name not in taken]:
+            return found
+        raise columns.unknown(term, "--features")
+
+    def add_up(formula: str) -> list[str]:
+        terms = [name for found in columns.split(formula, "+", expand) for name in found]
+        if not terms or (formula.rstrip().endswith("+") and not terms[-1].endswith("+")):
+            raise InputError(f"The sum {formula!r} lacks a column. Write it as NAME=A+B.")
+        return terms
+
+    def resolve(item: str) -> list[tuple[str, list[str]]]:
+        if columns.matching(item):
+            return [(name, [name]) for name in expand(item)]
+        name, equals, formula = item.partition("=")
+        if equals and name.strip() and "," not in name:
+            return [(tidy(name), add_up(formula))]
+        return [("+".join(terms := add_up(item)), terms)]
+
+    features: Features = {}
+    for item in items:
+        for found in columns.split(str(item), ",", resolve):
+            for name, terms in found:
+                if features.setdefault(name, terms) != terms:
+                    raise InputError(f"Two features are named {name!r}. Rename one: NEW=A+B.")
+    if not features:
+        raise InputError("features is empty. Name some columns, or leave it out for all numbers.")
+    return features
+
+
+def _choose_features(table: Table, roles: Roles) -> None:
+    """Take the numeric columns, judged by the first rows, and say so."""
+    taken = {*roles.others, *table.index}
+    free = [name for name in table.measured if name not in taken]
+    first = next(table.batches(free), None) if free else None
+    if free and first is None:
+        raise InputError(f"{table.title} has no rows below its header.")
+    cells = {name: first.cells[name] for name in free} if first else {}
+    roles.features = {name: [name] for name in cells if holds_numbers(cells[name], table.typed)}
+    if not roles.features:
+        raise InputError(
+            f"{table.title} has no numeric column without another role. Name the features with "
+            f"--features; its columns are {listed(table.columns.named, 12)}."
+        )
+    left_out = [name for name in free if name not in roles.features]
+    if left_out or roles.key != table.index:  # a mapping of arrays leaves nothing to choose
+        roles.warnings.append(
+            f"No features were named, so these are used: {listed(list(roles.features), 30)}."
+            + (f" Left out as text or empty: {listed(left_out)}." if left_out else "")
+        )
+    if ids := [name for name in roles.features if looks_like_id(name, cells[name])]:
+        roles.warnings.append(
+            f"Used as a feature, but looks like a row number or an id: {listed(ids)}. "
+            "Name the real features with --features."
+        )
+
+
+def holds_numbers(cells: pa.Array, typed: bool) -> bool:
+    """Say whether a column is numeric. A few stray words do not make it text: they are errors."""
+    if typed:
+        return is_number(cells) and cells.null_count < len(cells)
+    with suppress(pa.ArrowInvalid):
+        return not pc.all(pc.is_nan(cells.cast(pa.float64()))).as_py()
+    numeric, missing = look_numeric(cells.take(np.arange(0, len(cells), 1 + len(cells) // 2000)))
+    if missing.all():
+        numeric, missing = look_numeric(cells)
+    return bool(numeric.any()) and 2 * numeric.sum() >= (~missing).sum()
+
+
+def looks_like_id(name: str, cells: pa.Array) -> bool:
+    """Say whether a numeric column has an id's name, or counts upwards in whole numbers."""
+    if _ID_NAME.search(name) or re.search("[a-z]I[dD]$", name):
+        return True
+    try:
+        values = cells[:1000].cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        return False
+    steps = np.diff(values)
+    shuffled = len(values) > 20 and (np.diff(np.sort(values)) == 1).all()
+    return len(values) > 5 and bool((steps > 0).all() or (steps == 1).mean() > 0.8 or shuffled)
+
+
+def assign_codes(given: Codes, columns: Columns, roles: Roles) -> dict[str, list[str]]:
+    """Return each column's missing codes. A key, weight or divisor has them only by its name."""
+    if isinstance(given, Mapping):
+        rules = [(str(pattern), as_list(codes)) for pattern, codes in given.items()]
+    else:
+        parts = [spell(item).rpartition("=") for item in as_list(given)]
+        rules = [(pattern, [codes]) for pattern, _, codes in parts]
+    assigned: dict[str, list[str]] = {}
+    spared = set(roles.others) - set(roles.measured)
+
+    def expand(pattern: str) -> list[str]:
+        if columns.get(pattern) is None and (found := columns.matching(pattern)):
+            return [name for name in found if name not in spared]
+        return [columns.find(pattern, "--missing-codes")]
+
+    for pattern, items in rules:
+        codes = [code.strip() for item in items for code in spell(item).split(",") if code.strip()]
+        if not codes or any(re.fullmatch(r"[-\d]*\d[ ;/-]+\d[-\d ;/]*", code) for code in codes):
+            raise InputError(
+                f"Cannot read the missing codes {given!r}. List each one, as in 77,88 or "
+                "'val_*=7,8,9'."
+            )
+        for found in columns.split(pattern, ",", expand) if pattern else [roles.measured]:
+            for column in found:
+                assigned.setdefault(column, []).extend(codes)
+    return assigned

@@ -1,0 +1,160 @@
+"""Solve a few pairs exactly, to see whether means and covariances tell their whole story.
+
+A pair's remainder is its exact W₂² less that of its Gaussians. Finite samples leave a remainder
+even when the populations are Gaussian, so it is set against shuffles of the pair's own rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.local import pair_distances
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits, scanned
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.kernels.bures import bures_pairs
+from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.seed import Seeded
+from wtsne_dask.schema import Notes
+from wtsne_dask.store.readers import SampleReader
+from wtsne_dask.uncertainty.subsamples import Sample, affordable, alternate, as_packed, thinned
+from wtsne_dask.units.names import describe
+
+PAIRS, NEIGHBORS = 24, 15
+FEWEST_ROWS, MOST_ROWS = 10, 200
+MISLEADING = 1.5  # the exact distance, less its bias, over the Gaussian one
+_PAIRS_PER_TASK = 12
+_FIRST_SHUFFLES, _SHUFFLES, _DEVIATIONS = 2, 100, 5.5
+_CHANCE = 10  # in units of the squared distance that sampling puts between two means
+_EXACT_SHAPE = Metric(method="exact", lam=1)
+
+
+class _Pair(NamedTuple):
+    one: int
+    other: int
+    gaussian: float  # their distance
+
+
+def check_gaussian(
+    units: xr.Dataset | ScannedUnits, neighbors: xr.Dataset, metric: Metric, options: Seeded
+) -> xr.Dataset:
+    """Warn of neighbours that differ in ways the Gaussian method cannot see.
+
+    Only attrs are returned. Nothing is checked unless the metric has an exact counterpart: the
+    Gaussian method with full covariances and λ above 0.
+    """
+    if not method_for(metric).bound().tight or metric.covariance != "full" or not metric.lam:
+        return xr.Dataset(attrs=Notes().attrs())
+    source = scanned(units)
+    pairs = _choose_pairs(source, neighbors, np.random.default_rng([options.seed, 5]))
+    jobs = [
+        (pairs[start : start + _PAIRS_PER_TASK], metric.blend.shape, options.seed)
+        for start in range(0, len(pairs), _PAIRS_PER_TASK)
+    ]
+    parts = gather_tasks(_check_pairs, jobs, stage="Gaussian check", shared=(source.rows,))
+    found = sorted(
+        (one for part in parts for one in part), key=lambda one: one[0].gaussian - one[1]
+    )
+    misleading = [
+        {"units": source.ids[[one, other]].tolist(), "gaussian": gaussian, "exact_less_bias": exact}
+        for (one, other, gaussian), exact in found
+    ]
+    warnings = []
+    if found:
+        (one, other, gaussian), exact = found[0]
+        warnings.append(
+            f"The Gaussian method misleads for {len(found)} of {len(pairs)} pairs of neighbours "
+            f"that were solved exactly: {describe(source.dataset, one)!r} and "
+            f"{describe(source.dataset, other)!r} are {gaussian:.3g} apart as Gaussians, but "
+            f"{exact:.3g} exactly, after allowing for sample size. Try --method exact."
+        )
+    summary = {"gaussian_check": {"pairs": len(pairs), "misleading": misleading}}
+    return xr.Dataset(attrs=Notes(warnings, measures=summary).attrs())
+
+
+def _choose_pairs(
+    source: ScannedUnits, neighbors: xr.Dataset, rng: np.random.Generator
+) -> list[_Pair]:
+    """Draw pairs of neighbours that both have enough rows to show a shape."""
+    large = source.moments.n_eff >= FEWEST_ROWS
+    some = np.sort(rng.choice(np.flatnonzero(large), min(large.sum(), 1000), replace=False))
+    index, distance = (neighbors[name].values[some, :NEIGHBORS] for name in ("index", "distance"))
+    row, column = np.nonzero(large[index])
+    if not len(row):
+        return []
+    ends = np.sort(np.column_stack([some[row], index[row, column]]))
+    ends, first = np.unique(ends, axis=0, return_index=True)
+    order = rng.permutation(len(ends))[:PAIRS]
+    ends, gaussian = affordable(source, ends[order], 1), distance[row, column][first[order]]
+    return [_Pair(a, b, float(gaussian[at])) for at, (a, b) in enumerate(ends.tolist())]
+
+
+def _check_pairs(
+    rows: SampleReader, pairs: list[_Pair], shape_factor: float, seed: int
+) -> list[tuple[_Pair, float]]:
+    """Return the pairs that mislead, each with its exact distance less the bias."""
+    packed = rows.take(np.array([pair[:2] for pair in pairs]).ravel())
+    found = []
+    for at, pair in enumerate(pairs):
+        rng = np.random.default_rng([seed, 6, pair.one, pair.other])
+        x, y = (thinned(packed.unit(2 * at + side), MOST_ROWS, rng) for side in (0, 1))
+        least = (MISLEADING**2 - 1) * pair.gaussian**2 / shape_factor
+        if excess := _excess(*_matched(x, y), least, rng):
+            found.append((pair, float(np.sqrt(pair.gaussian**2 + shape_factor * excess))))
+    return found
+
+
+def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample]:
+    """Map two samples to one mean and covariance, so that shuffling them tests shape alone.
+
+    The maps keep every inner product of a row of x with a row of y, and hence the remainder.
+    Samples whose moments agree to within chance stay as they are: a map would pull apart the
+    ties that they share, and make their shuffles look too alike.
+    """
+    moments = unit_moments(as_packed([x, y]))
+    one, other = moments.factor
+    left, singular, right = np.linalg.svd(one.T @ other)
+    traces = (moments.factor**2).sum((1, 2))
+    apart = (np.subtract(*moments.mean) ** 2).sum() + traces.sum() - 2 * singular.sum()
+    if apart <= _CHANCE * (traces / moments.n_eff).sum():
+        return x, y
+    shared = singular > 1e-12 * singular[0]
+    stretch = np.divide(1, np.sqrt(singular), out=np.zeros_like(singular), where=shared)
+    return (
+        ((x[0] - moments.mean[0]) @ (other @ right.T * stretch), x[1]),
+        ((y[0] - moments.mean[1]) @ (one @ left * stretch), y[1]),
+    )
+
+
+def _excess(x: Sample, y: Sample, least: float, rng: np.random.Generator) -> float:
+    """Return the remainder beyond chance if it is certain and above `least`, and else 0."""
+    rows, weight, _ = as_packed([(points, w / w.mean()) for points, w in (x, y)])
+    least = max(least, 1e-9 * rows.var(0).sum())  # rounding is no evidence
+
+    def shuffled(times: int) -> np.ndarray:
+        deals = [np.split(rng.permutation(len(rows)), [len(x[0])]) for _ in range(times)]
+        return _remainders([(rows[part], weight[part]) for deal in deals for part in deal])
+
+    (observed,) = _remainders([x, y])
+    # Most pairs are cleared by the first solve or the next few, which keeps the check cheap.
+    if observed <= least:
+        return 0.0
+    null = np.empty(0)
+    for times in (_FIRST_SHUFFLES, _FIRST_SHUFFLES * 3, _SHUFFLES - _FIRST_SHUFFLES * 4):
+        null = np.append(null, shuffled(times))
+        if observed <= null.max() or observed - null.mean() <= least:
+            return 0.0
+        roots = np.cbrt(null)  # about normal, as for a χ² variable
+        if len(null) > _FIRST_SHUFFLES and np.cbrt(observed) < roots.mean() + 2 * roots.std():
+            return 0.0
+    certain = np.cbrt(observed) > roots.mean() + _DEVIATIONS * roots.std()
+    return float(observed - null.mean()) if certain else 0.0
+
+
+def _remainders(samples: list[Sample]) -> np.ndarray:
+    """Return the remainders of samples 0 and 1, 2 and 3, and so on."""
+    packed = as_packed(samples)
+    factors, pairs = unit_moments(packed).factor, alternate(packed)
+    return pair_distances(packed, *pairs, _EXACT_SHAPE) ** 2 - bures_pairs(factors, factors, *pairs)

@@ -1,0 +1,146 @@
+"""A permutation test of whether the units differ more than by chance."""
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.limits import check_pairs_fit
+from wtsne_dask.distances.local import pair_distances
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits, scanned
+from wtsne_dask.errors import InputError
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.options.checks import CheckOptions
+from wtsne_dask.options.declare import check_count
+from wtsne_dask.options.keywords import with_keywords
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.seed import Seeded
+from wtsne_dask.schema import Notes
+from wtsne_dask.uncertainty.replicates import (
+    Blocks,
+    block_name,
+    check_rows_fit,
+    load_blocks,
+    repeat,
+)
+from wtsne_dask.uncertainty.subsamples import Sample
+from wtsne_dask.units.packed import PackedUnits
+
+POOLED_POINTS = 1000  # the most that stand for the pooled data in a transport problem
+SIGNIFICANCE = 0.05
+_TIE = 1e-9  # the same deal in another order differs by rounding alone
+
+
+@with_keywords()
+def permutation_test(
+    units: xr.Dataset, *, permutations: int = 199, metric: Metric, seeded: Seeded
+) -> xr.Dataset:
+    """Shuffle rows (or the primary sampling units) between units, with their weights.
+
+    `statistic` is the mean squared distance from each unit to the pooled data, weighted by the
+    units' rows, and `null` holds its value in each shuffle. `p_value` is (1 + b)/(1 + B), where
+    b of the B shuffles reach the statistic.
+    """
+    check_count("permutations", permutations, 1)
+    options = CheckOptions(permutations=permutations, seed=seeded.seed)
+    return permutations_with(units, metric, options)
+
+
+def check_permutations(source: ScannedUnits, options: CheckOptions) -> None:
+    """Refuse, before any distance is measured, a test that could not be done."""
+    if options.permutations:
+        check_rows_fit(source, "--permutations")
+        if len(source.ids) < 2:
+            raise InputError("The permutation test needs at least two units.")
+
+
+def permutations_with(
+    units: xr.Dataset | ScannedUnits, metric: Metric, options: CheckOptions
+) -> xr.Dataset:
+    """`permutation_test`, with the options as groups."""
+    source, method = scanned(units), method_for(metric)
+    check_permutations(source, options)
+    check_pairs_fit(source, method)
+    blocks = load_blocks(source)
+    pooled = blocks.rows.samples, blocks.rows.weight
+    if metric.blend.shape and not method.cheap:
+        pooled = _condensed(pooled, np.random.default_rng([options.seed, 4]))
+    shared = (blocks, pooled, metric)
+    (statistic,) = gather_tasks(_statistic, [(None,)], stage="permutations", shared=shared)
+    count = int(options.permutations)
+    null = np.array(
+        list(repeat(_statistic, *shared, count=count, seed=options.seed, stage="permutations"))
+    )
+    p_value = (1 + int(np.count_nonzero(null >= statistic * (1 - _TIE)))) / (1 + count)
+    summary = {
+        "p_value": p_value,
+        "permutations": count,
+        "shuffled": block_name(source),
+        "statistic": statistic,
+        "null_mean": float(null.mean()),
+        "pooled_points": len(pooled[1]),
+    }
+    finding = (
+        f"Permutation test: p = {p_value:.3g} ({count:,} shuffles). The mean squared distance to "
+        f"the pooled data is {statistic:.3g}, against {null.mean():.3g} by chance."
+    )
+    warnings = _warnings(source, blocks, p_value, count)
+    return xr.Dataset(
+        {"p_value": p_value, "statistic": statistic, "null": ("permutation", null)},
+        attrs=Notes(warnings, [finding], {"permutation_test": summary}).attrs(),
+    )
+
+
+def _condensed(pooled: Sample, rng: np.random.Generator) -> Sample:
+    """Merge equal rows, and if too many remain, sample them systematically by weight.
+
+    The result does not depend on which unit a row is in, so the test stays exact.
+    """
+    points, group = np.unique(pooled[0], axis=0, return_inverse=True)
+    weight = np.bincount(group.ravel(), pooled[1])
+    if len(points) <= POOLED_POINTS:
+        return points, weight
+    marks = (rng.random() + np.arange(POOLED_POINTS)) / POOLED_POINTS * weight.sum()
+    chosen, times = np.unique(np.searchsorted(np.cumsum(weight)[:-1], marks), return_counts=True)
+    return points[chosen], times.astype(float)
+
+
+def _statistic(
+    blocks: Blocks, pooled: Sample, metric: Metric, rng: np.random.Generator | None
+) -> float:
+    """Return the statistic after a shuffle, or without `rng` of the data as they are."""
+    count, n = blocks.edges[-1], len(blocks.edges) - 1
+    samples, weight, offsets = blocks.dealt(
+        np.arange(count) if rng is None else rng.permutation(count)
+    )
+    with_pool = PackedUnits(
+        np.concatenate([samples, pooled[0]]),
+        np.concatenate([weight, pooled[1]]),
+        np.append(offsets, offsets[-1] + len(pooled[1])),
+    )
+    distances = pair_distances(with_pool, np.arange(n), np.full(n, n), metric)
+    return float(np.average(distances**2, weights=np.diff(offsets)))
+
+
+def _warnings(source: ScannedUnits, blocks: Blocks, p_value: float, count: int) -> list[str]:
+    if blocks.edges[-1] == len(source.ids):
+        block = "primary sampling unit" if "psu" in source.dataset else "row"
+        return [
+            f"Every unit is a single {block}, so a shuffle only renames the units and the "
+            "permutation test can show nothing."
+        ]
+    if 1 / (1 + count) > SIGNIFICANCE:
+        return [f"{count} shuffles cannot give a p-value of 0.05 or less. Use --permutations 199."]
+    if p_value <= SIGNIFICANCE:
+        return []
+    warnings = [
+        f"The units differ no more than by chance (permutation test, p = {p_value:.3g}). The map "
+        "and its clusters may show only noise."
+    ]
+    weight = blocks.rows.weight / blocks.rows.weight.max()
+    if weight.sum() ** 2 / (weight @ weight) < source.moments.n_eff.sum() / 1.5:
+        warnings.append(
+            "Weights are much larger in some units than in others, which makes shuffled units "
+            "noisier than real ones and the test too cautious. Use weights without a population "
+            "factor."
+        )
+    return warnings

@@ -1,0 +1,1 @@
+"""Units in memory: their layout, their ids, and finding them by name."""
