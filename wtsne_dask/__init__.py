@@ -18,7 +18,7 @@ _HOMES = {
     "transport_plan": "distances.plan",
     "embed": "maps.embedding",
     "embed_vectors": "maps.vectors",
-    "cluster": "clusters.leiden",
+    "cluster": "clusters.clustering",
     "knn_accuracy": "maps.scores",
     "adjusted_rand_index": "maps.scores",
     "trustworthiness": "maps.ranks",

@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import scanned
 from wtsne_dask.maps.placement import place_with
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import as_parameters, declared_in, show_parameters
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.options.table import TableOptions

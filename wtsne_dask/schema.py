@@ -19,7 +19,7 @@ class Variable(NamedTuple):
     """One array of units or of a result."""
 
     dims: tuple[str, ...]
-    dtype: type
+    dtype: type | str
     meaning: str
 
 
@@ -27,6 +27,7 @@ _UNIT = ("unit",)
 ROW_VARIABLES = {
     "samples": Variable(("sample", "feature"), float, "the prepared rows, grouped by unit"),
     "weight": Variable(("sample",), float, "each row's weight, as given"),
+    "imputed": Variable(("sample", "feature"), "int8", "1 where a gap was filled"),
     "psu": Variable(("sample",), int, "number of each row's primary sampling unit"),
 }
 UNIT_VARIABLES = {

@@ -13,7 +13,7 @@ from workspace import Workspace, draw_points, table
 
 import wtsne_dask as wt
 from wtsne_dask.clusters.leiden import leiden
-from wtsne_dask.options.mapping import ClusterOptions
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.views.canvas import new_figure
 from wtsne_dask.views.coloring import PALETTE
 

@@ -194,7 +194,7 @@ def test_bad_values_are_refused_by_unit(variable, value, message):
 
 def test_a_pair_too_large_is_refused_unless_ties_shrink_it():
     rng = np.random.default_rng(0)
-    with pytest.raises(wt.InputError, match=r"'u0000' and 'u0001'.*--max-samples"):
+    with pytest.raises(wt.InputError, match=r"'u0000' and 'u0001'.*max_samples="):
         wt.distance_matrix(units_from(list(rng.normal(size=(2, 300_000, 2)))), method="exact")
     x, y = rng.integers(0, 2, size=(2, 300_000, 1)) * [1, 0]
     found = wt.distance_matrix(units_from([x, y]), method="exact").values

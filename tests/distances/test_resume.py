@@ -118,5 +118,5 @@ def test_fewer_gaussian_neighbours_come_from_the_store(tmp_path):
 def test_a_matrix_larger_than_the_disk_is_refused(tmp_path, monkeypatch):
     usage = limits.shutil.disk_usage(tmp_path)._replace(free=1000)
     monkeypatch.setattr(limits.shutil, "disk_usage", lambda _: usage)
-    with pytest.raises(wt.InputError, match=r"matrix of 14 units needs.*--matrix"):
+    with pytest.raises(wt.InputError, match=r"matrix of 14 units needs.*matrix=True"):
         stored(tmp_path)

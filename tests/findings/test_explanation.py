@@ -117,7 +117,7 @@ def test_nearest_units_without_a_run(count):
 
 def test_a_pair_too_large_is_refused_unless_its_rows_repeat():
     x, y = np.random.default_rng(0).normal(size=(2, 200_000, 2))
-    with pytest.raises(wt.InputError, match=r"u0000 and u0001 have 200,000 .*--max-samples"):
+    with pytest.raises(wt.InputError, match=r"u0000 and u0001 have 200,000 .*max_samples="):
         explained(x, y)
     assert explained(x.round(), x.round() + 1)["exact"] == pytest.approx(2**0.5)
 

@@ -96,7 +96,7 @@ def test_compressed_files_are_read_unless_cut_short(read_text, name, pack):
 
 def test_a_zip_of_several_tables_asks_which(read_text):
     archive = zipped(one_csv="u,x\na,1\n", two_csv=CLEAN)
-    with pytest.raises(wt.InputError, match=r"'one.csv', 'two.csv'.*--sheet"):
+    with pytest.raises(wt.InputError, match=r"'one.csv', 'two.csv'.*sheet="):
         read_text(archive, "t.zip")
     assert_clean(read_text(archive, "t.zip", sheet="two.csv"))
 

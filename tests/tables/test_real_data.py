@@ -97,7 +97,7 @@ def test_the_elections_thousands_points_never_pass_in_silence(election, election
     (warning,) = election.attrs["warnings"]
     assert "line 71,055" in warning and "'1.296'" in warning and "--decimal comma" in warning
     options = {"unit": "Land", "features": "CDU,SPD", "per": "gültig"}
-    with pytest.raises(wt.InputError, match="--decimal comma"):
+    with pytest.raises(wt.InputError, match="decimal='comma'"):
         wt.read_units(election_csv, **options)
     units = wt.read_units(election_csv, where="gültig > 20", decimal="comma", **options)
     assert units.sizes["sample"] == 91_527 + 37

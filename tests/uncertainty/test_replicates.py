@@ -44,5 +44,5 @@ def test_rows_of_zero_weight_count_for_nothing():
 @pytest.mark.parametrize("name", ["bootstrap", "permutation_test"])
 def test_rows_that_cannot_fit_are_refused(name, monkeypatch):
     monkeypatch.setattr(replicates, "task_memory", lambda: 1000)
-    with pytest.raises(wt.InputError, match="--max-samples"):
+    with pytest.raises(wt.InputError, match="max_samples="):
         getattr(wt, name)(units_from(random_clouds(5)))

@@ -68,7 +68,7 @@ def test_berlin_has_no_shape(election, counties):
     ("shapes", "key", "message"),
     [
         ([("2", polygon(square(0, 0)))], "name", "No shape has the property 'name'.*'key'"),
-        ([("2", polygon(square(0, 0)))], None, "--geo-key: 'key'"),
+        ([("2", polygon(square(0, 0)))], None, "geo_key=: 'key'"),
         ([("2", {"type": "Point", "coordinates": [0, 0]})], "key", "no polygons"),
         ([("2", polygon([[0, None], [1, 1], [1, 0]]))], "key", "not a GeoJSON"),
         ([("02", polygon(square(0, 0)))], "key", "No shape matches.*'02'.*leading zeros"),
@@ -88,5 +88,5 @@ def test_bad_files_are_refused_before_the_table_is_read(tmp_path):
         path.write_bytes(content)
         with pytest.raises(wt.InputError, match="not a GeoJSON"):
             check_views(ViewOptions(geojson=path, geo_key="key"))
-    with pytest.raises(wt.InputError, match="needs --geojson"):
+    with pytest.raises(wt.InputError, match="needs geojson="):
         ViewOptions(geo_key="key")

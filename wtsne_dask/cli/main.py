@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from wtsne_dask import __version__
 from wtsne_dask.cli import commands
-from wtsne_dask.errors import ComputeError, InputError
+from wtsne_dask.errors import ComputeError, InputError, in_flags
 
 RESUME = "Finished work is kept: the same command resumes."
 
@@ -45,9 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args = build_parser().parse_args(argv)
         args.execute(args)
     except InputError as error:
-        return _fail(str(error), 2)
+        return _fail(in_flags(error), 2)
     except (ComputeError, OSError) as error:
-        return _fail(f"{str(error).rstrip('.')}. {RESUME}", 1)
+        return _fail(f"{in_flags(error).rstrip('.')}. {RESUME}", 1)
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {RESUME}", 1)
     return 0

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 from dask.utils import format_bytes
 
 from wtsne_dask.distances.methods import Method
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError
-from wtsne_dask.execution.memory import task_memory
+from wtsne_dask.execution.memory import machine_memory, task_memory
 
 _SMALL_PAIR_BYTES = 2**28  # not worth counting ties for
 
@@ -50,7 +49,7 @@ def check_pairs_fit(source: ScannedUnits, method: Method) -> None:
 def check_matrix_fits(units: int, store: Path | None, bytes_per_entry: int = 8) -> None:
     """Refuse a matrix that the store's disk, or without a store the memory, cannot hold."""
     needed = bytes_per_entry * units**2
-    room = psutil.virtual_memory().total if store is None else shutil.disk_usage(store).free
+    room = machine_memory() if store is None else shutil.disk_usage(store).free
     if needed > room:
         raise InputError(
             f"The matrix of {units:,} units needs {format_bytes(needed)}, and "

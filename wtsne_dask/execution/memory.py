@@ -12,4 +12,9 @@ def task_memory() -> float:
         shares = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
         if shares:
             return min(shares)
-    return psutil.virtual_memory().total / local_threads()
+    return machine_memory() / local_threads()
+
+
+def machine_memory() -> int:
+    """Return the bytes that this process and its threads may use."""
+    return psutil.virtual_memory().total

@@ -15,7 +15,8 @@ from wtsne_dask.maps.affinities import conditional_affinities, neighbor_graph, u
 from wtsne_dask.maps.embedding import labelled_map
 from wtsne_dask.maps.objective import opening_angle
 from wtsne_dask.maps.scores import majority
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.progress import showing
 from wtsne_dask.schema import Reading, RunRecord

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 import xarray as xr
 from dask.utils import format_bytes
 
@@ -20,13 +19,15 @@ from wtsne_dask.distances.neighbors.lists import NeighborLists, neighbor_lists
 from wtsne_dask.distances.neighbors.route import nearest_units, uses_matrix
 from wtsne_dask.distances.scanned import ScannedUnits, scanned
 from wtsne_dask.errors import InputError
+from wtsne_dask.execution.memory import machine_memory
 from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.maps.alignment import align_grid
 from wtsne_dask.maps.embedding import embed_lists
 from wtsne_dask.maps.ranks import MOST_RANKED, coranking, neighbor_recall, trustworthiness
 from wtsne_dask.maps.scores import adjusted_rand_index, knn_accuracy
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import with_keywords
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.store.format import StorePath
@@ -107,7 +108,7 @@ def sweep(
 
 
 def _check_memory(needed: int) -> None:
-    if needed > (total := psutil.virtual_memory().total):
+    if needed > (total := machine_memory()):
         raise InputError(
             f"The neighbours and maps of this sweep need {format_bytes(needed)}, and the machine "
             f"has {format_bytes(total)}. Sweep fewer values at a time."

@@ -36,3 +36,10 @@ def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
     """Require one of `choices`."""
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return an option that takes one value or several as a list."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str) or not hasattr(value, "__iter__") else list(value)

@@ -1,4 +1,4 @@
-"""How distances become a map and clusters."""
+"""How distances become a map."""
 
 import math
 from dataclasses import dataclass
@@ -41,20 +41,3 @@ class MapOptions(Seeded):
     def neighbors_needed(self, n: int) -> int:
         """Return how many neighbours of each of n units the map reads."""
         return math.ceil(min(n - 1, NEIGHBORS_PER_PERPLEXITY * self.perplexity))
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClusterOptions(Seeded):
-    """clusters"""
-
-    k: int = option(5, "neighbours per unit in the graph that Leiden cuts", type=int, metavar="N")
-    resolution: float = option(0.08, "higher values give more clusters", type=float, metavar="R")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_count("k", self.k, 1)
-        check_number("resolution", self.resolution, 0)
-
-    def neighbors_needed(self, n: int) -> int:
-        """Return how many neighbours of each of n units the graph holds."""
-        return min(n - 1, int(self.k))

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.checks import CheckOptions
-from wtsne_dask.options.declare import flag_of, option
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.declare import as_list, flag_of, option
+from wtsne_dask.options.findings import FindingOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.options.table import TableOptions, as_list
+from wtsne_dask.options.table import TableOptions
 from wtsne_dask.options.views import ViewOptions
 from wtsne_dask.schema import pick
 
@@ -36,6 +38,7 @@ class RunOptions(NamedTuple):
     map: MapOptions
     clusters: ClusterOptions
     checks: CheckOptions
+    findings: FindingOptions
     views: ViewOptions
     job: JobOptions
 

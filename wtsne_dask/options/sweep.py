@@ -7,10 +7,9 @@ from itertools import product
 from typing import Any
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.declare import check_count, option
+from wtsne_dask.options.declare import as_list, check_count, option
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.options.table import as_list
 
 MOST_MAPS = 10_000
 PAPER_LAMBDAS = "0:1:15"

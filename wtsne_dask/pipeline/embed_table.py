@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from wtsne_dask.clusters.leiden import cluster
+from wtsne_dask.clusters.clustering import cluster
 from wtsne_dask.distances.neighbors.lists import NeighborLists, neighbor_lists
 from wtsne_dask.errors import InputError
 from wtsne_dask.maps.embedding import embed
 from wtsne_dask.maps.vectors import checked_vectors, vector_neighbors
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.file import FileOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.vectors import VectorOptions
 from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.records import describe_map, describe_scores, write_summary, write_units

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import xarray as xr
+
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.execution.tasks import check_shared
 from wtsne_dask.store.files import replacing
 from wtsne_dask.store.format import writing
-from wtsne_dask.store.results import STORE_NAME
+from wtsne_dask.store.results import STORE_NAME, open_run, store_in
 
 _RECORD = ".wtsne-files"
 
@@ -49,3 +51,14 @@ class OutputFolder:
     def _ours(self) -> list[str]:
         record = self.path / _RECORD
         return record.read_text(encoding="utf-8").split() if record.exists() else []
+
+
+@contextmanager
+def derived_from(saved: Path, *outputs: Path) -> Iterator[xr.Dataset]:
+    """Hold a saved run while files are made from it. Those in its folder go when it goes."""
+    home = store_in(saved).parent
+    open_run(saved)
+    with writing(store_in(saved)):
+        own = [path.name for path in outputs if path.resolve().parent == home.resolve()]
+        OutputFolder(home, own).claim()
+        yield open_run(saved)

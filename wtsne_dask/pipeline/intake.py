@@ -13,6 +13,7 @@ from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.findings.conclusions import refuse_impossible_findings
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.options.table import TableOptions
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
@@ -85,6 +86,7 @@ def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> Sca
     if options.job.matrix:
         check_matrix_fits(n, store, 16 if store is None else CSV_BYTES_PER_DISTANCE)
     refuse_impossible_checks(units, options)
+    refuse_impossible_findings(dataset, options)
     check_views(options.views, dataset)
     _ = units.moments  # reads every row, which finds damage and impossible values now
     return units

@@ -4,16 +4,18 @@ from pathlib import Path
 
 import dask
 import dask.threaded
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
 
+from wtsne_dask.findings.conclusions import table_names
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.records import write_summary, write_units
 from wtsne_dask.pipeline.stages import Stages
 from wtsne_dask.progress import bar
-from wtsne_dask.store.export import defused
+from wtsne_dask.store.export import defused, write_csv
 from wtsne_dask.store.files import replacing
 from wtsne_dask.store.results import save_group
 from wtsne_dask.views.outputs import write_views
@@ -26,11 +28,16 @@ def output_names(options: RunOptions) -> list[str]:
     """Return the files that a run with these options writes."""
     optional = {"distances.csv": options.job.matrix, "choropleth.png": options.views.geojson}
     always = ["summary.json", "units.csv", "map.png", "report.html"]
-    return [*always, *(name for name, wanted in optional.items() if wanted)]
+    return [*always, *table_names(options), *(name for name, wanted in optional.items() if wanted)]
 
 
 def write_outputs(
-    folder: OutputFolder, run: xr.Dataset, results: xr.Dataset, options: RunOptions, stages: Stages
+    folder: OutputFolder,
+    run: xr.Dataset,
+    results: xr.Dataset,
+    tables: dict[str, pd.DataFrame],
+    options: RunOptions,
+    stages: Stages,
 ) -> None:
     """Write everything, summary.json last: where it exists, the run is complete."""
     summary = run.attrs["summary"]
@@ -39,6 +46,8 @@ def write_outputs(
         folder.clear()
         save_group(folder.store, "results", results.drop_dims("other", errors="ignore"))
         write_units(run, folder.path / "units.csv")
+        for name, table in tables.items():
+            write_csv(table, folder.path / name)
         if "matrix" in run:
             _write_matrix(run["matrix"], folder.path / "distances.csv")
     with stages.timed("views"), dask.config.set(scheduler=dask.threaded.get):

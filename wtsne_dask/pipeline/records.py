@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from wtsne_dask.maps.scores import label_scores
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import declared_in
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.schema import Notes
 from wtsne_dask.store.export import write_csv
 from wtsne_dask.store.files import replacing

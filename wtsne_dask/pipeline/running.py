@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from wtsne_dask.distances.methods import method_for
+from wtsne_dask.findings.conclusions import conclude
 from wtsne_dask.options.keywords import as_parameters, show_parameters
 from wtsne_dask.options.run import RUN_GROUPS, RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
@@ -49,10 +50,13 @@ def run(
             results, notes = analyse(units, chosen, stages)
             record.notes, record.timings = record.notes + notes, stages.timings
             reading = Reading.of(units.dataset)
-            results.attrs = record.attrs(reading)
-            whole = units.dataset.assign(results).assign_attrs(results.attrs)
+            whole = units.dataset.assign(results).assign_attrs(record.attrs(reading))
+            with stages.timed("findings"):
+                concluded = conclude(whole, units, chosen, stages.store)
+            record.notes += concluded.notes
+            whole.attrs = results.attrs = units.dataset.attrs | record.attrs(reading)
             if folder is not None:
-                write_outputs(folder, whole, results, chosen, stages)
+                write_outputs(folder, whole, results, concluded.tables, chosen, stages)
     return whole
 
 

@@ -10,7 +10,8 @@ from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import scanned
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.maps.sweeping import sweep
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.options.table import TableOptions

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.cells.numbers import NumberReader, look_numeric
 from wtsne_dask.tables.cells.text import as_text
 from wtsne_dask.tables.formats.sheet import Sheet

@@ -7,7 +7,8 @@ from typing import Any
 import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import Names, TableOptions, as_list
+from wtsne_dask.options.declare import as_list
+from wtsne_dask.options.table import Names, TableOptions
 from wtsne_dask.schema import Reading, pick
 from wtsne_dask.tables.formats.sources import open_table
 from wtsne_dask.tables.formats.table import Table

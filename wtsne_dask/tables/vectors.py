@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.vectors import VectorOptions
 from wtsne_dask.tables.cells.columns import Columns
 from wtsne_dask.tables.formats.sources import open_table

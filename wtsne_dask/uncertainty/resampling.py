@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.clusters.leiden import cluster, leiden
+from wtsne_dask.clusters.clustering import cluster
+from wtsne_dask.clusters.leiden import leiden
 from wtsne_dask.distances.local import local_neighbors, pair_distances
 from wtsne_dask.distances.neighbors.route import nearest_units
 from wtsne_dask.distances.scanned import ScannedUnits, scanned
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.checks import CheckOptions
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.keywords import with_keywords
-from wtsne_dask.options.mapping import ClusterOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import Notes
 from wtsne_dask.uncertainty.replicates import (

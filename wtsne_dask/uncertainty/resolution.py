@@ -2,9 +2,9 @@
 
 import xarray as xr
 
-from wtsne_dask.clusters.leiden import cluster
+from wtsne_dask.clusters.clustering import cluster
 from wtsne_dask.distances.scanned import ScannedUnits
-from wtsne_dask.options.mapping import ClusterOptions
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.metric import Metric
 
 

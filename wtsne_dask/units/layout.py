@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import as_list
+from wtsne_dask.options.declare import as_list
 from wtsne_dask.schema import VARIABLES
 from wtsne_dask.units.keys import ids_of
 from wtsne_dask.units.packed import PackedUnits, offsets_of, rows_of

@@ -6,8 +6,9 @@ from pathlib import Path
 from wtsne_dask.cli.flags import add_flags, keywords
 from wtsne_dask.cli.messages import report_clusters, warn
 from wtsne_dask.errors import listed
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.file import FileOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.vectors import VectorOptions
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from wtsne_dask.cli.flags import add_flags, keywords
 from wtsne_dask.cli.messages import warn
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 
 _HEADINGS = ("column", "type", "missing", "distinct", "values", "notes")
 _ALIGNMENT = "<<>><<"

@@ -12,7 +12,8 @@ from typing import Any
 from wtsne_dask.cli.flags import add_flags, keywords
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.mapping import ClusterOptions, MapOptions
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.options.table import TableOptions

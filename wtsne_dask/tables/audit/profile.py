@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wtsne_dask import progress
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.audit.extremes import Extremes
 from wtsne_dask.tables.cells.numbers import NumberReader
 from wtsne_dask.tables.cells.text import as_text, is_blank

@@ -21,7 +21,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.formats.sheet import HEAD_ROWS, Sheet, names_any
 from wtsne_dask.tables.formats.table import Batch, join_batches
 

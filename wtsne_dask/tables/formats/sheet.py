@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.cells.columns import fold, tidy
 from wtsne_dask.tables.cells.numbers import evident_mark, look_numeric
 from wtsne_dask.tables.cells.text import is_blank

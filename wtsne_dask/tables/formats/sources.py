@@ -9,7 +9,7 @@ import dask
 import pandas as pd
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.formats.binary import PARQUET_SUFFIXES, Cells, Parquet, Survey
 from wtsne_dask.tables.formats.frames import DaskFrame, Frame, stack_mapping
 from wtsne_dask.tables.formats.table import Table

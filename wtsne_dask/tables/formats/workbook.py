@@ -9,7 +9,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import FileOptions
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.cells.columns import fold
 from wtsne_dask.tables.formats.sheet import HEAD_ROWS, Sheet, names_any
 from wtsne_dask.tables.formats.table import Batch

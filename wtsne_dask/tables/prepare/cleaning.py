@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.table import TableOptions, as_list
+from wtsne_dask.options.declare import as_list
+from wtsne_dask.options.table import TableOptions
 from wtsne_dask.tables.audit.extremes import Extremes
 from wtsne_dask.tables.cells.keys import join_key
 from wtsne_dask.tables.cells.numbers import NumberReader

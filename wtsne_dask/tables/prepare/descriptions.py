@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import FileOptions, TableOptions
+from wtsne_dask.options.file import FileOptions
+from wtsne_dask.options.table import TableOptions
 from wtsne_dask.schema import RESERVED_NAMES
 from wtsne_dask.tables.cells.columns import tidy
 from wtsne_dask.tables.cells.text import as_text

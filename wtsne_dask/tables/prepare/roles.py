@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.table import Codes, TableOptions, as_list
+from wtsne_dask.options.declare import as_list
+from wtsne_dask.options.table import Codes, TableOptions
 from wtsne_dask.tables.cells.columns import Columns, tidy
 from wtsne_dask.tables.cells.numbers import is_number, look_numeric
 from wtsne_dask.tables.formats.table import Table
@@ -88,7 +89,7 @@ def _find_key(table: Table, options: TableOptions) -> list[str]:
     key = [column for item in items for column in table.columns.split(item, ",", find)]
     if not key and not table.index:
         raise InputError(
-            f"Name the column that identifies a unit, with --unit or unit=. {table.title} has "
+            f"Name the column that identifies a unit, with --unit. {table.title} has "
             f"{listed(table.columns.named, 12)}."
         )
     return list(dict.fromkeys(key or map(find, table.index)))

@@ -1,0 +1,46 @@
+"""How a file is read."""
+
+import codecs
+from dataclasses import dataclass
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import check_count, option
+
+DECIMAL_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """file format (detected unless given)"""
+
+    separator: str | None = option(None, "one character, tab or space", metavar="CHAR")
+    decimal: str | None = option(None, "decimal mark: point or comma", metavar="MARK")
+    encoding: str | None = option(None, "text encoding, such as cp1251", metavar="NAME")
+    header_row: int | None = option(
+        None, "line with the column names, from 1; 0 names them x1, x2, ...", type=int, metavar="N"
+    )
+    sheet: str | None = option(None, "sheet of a workbook, or table in a zip", metavar="NAME")
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(self.separator, self.separator)
+            if len(str(separator).encode()) != 1 or separator in ('"', "\r", "\n"):
+                raise InputError(
+                    f"separator must be one ASCII character, tab or space, not {self.separator!r}."
+                )
+            object.__setattr__(self, "separator", separator)
+        if self.decimal is not None:
+            if self.decimal not in DECIMAL_MARKS:
+                raise InputError(f"decimal must be point or comma, not {self.decimal!r}.")
+            object.__setattr__(self, "decimal", DECIMAL_MARKS[self.decimal])
+        if self.encoding is not None:
+            try:
+                codecs.lookup(self.encoding)
+                "a".encode(self.encoding)  # refuses codecs that are not for text
+            except LookupError:
+                raise InputError(
+                    f"Unknown encoding {self.encoding!r}. Try utf-8, cp1252 or utf-16."
+                ) from None
+        if self.header_row is not None:
+            check_count("header_row", self.header_row, 0)
