@@ -107,6 +107,8 @@ class Survey(Table):
             column: {spell(code): label for code, label in labels.items()}
             for column, labels in meta.variable_value_labels.items()
         }
+        self.questions = {name: text for name, text in meta.column_names_to_labels.items() if text}
+        self.nominal = {name for name, level in meta.variable_measure.items() if level == "nominal"}
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         frame = self._read(usecols=list(names))[0]

@@ -40,6 +40,8 @@ class Table(ABC):
 
     # False where people type or export the cells, so that every one of them arrives as text.
     typed = True
+    # True for grids, where land or cloud leaves cells empty: they are counted, but are no fault.
+    gaps_expected = False
     row_word = "row"
 
     def __init__(self, title: str, header: Sequence[object]) -> None:
@@ -47,7 +49,9 @@ class Table(ABC):
         self.columns = Columns(header, title)
         self.index: list[str] = []  # the columns that identify a unit when the user names none
         self.measured = self.columns.named  # the candidates for default features
-        self.value_labels: dict[str, dict[str, str]] = {}
+        self.value_labels: dict[str, dict[str, str]] = {}  # by column, then by spelled code
+        self.questions: dict[str, str] = {}  # by column: what the file says that it holds
+        self.nominal: set[str] = set()  # columns whose codes the file declares to be mere names
         self.format: dict[str, object] = {}  # what was detected, for `wtsne inspect`
         self.warnings: list[str] = []
         self.skipped: Counter[str] = Counter()  # lines of the latest pass that hold no data
