@@ -11,7 +11,7 @@ from llvmlite import binding
 from peak import against_peak
 
 import wtsne_dask as wt
-from wtsne_dask.kernels.bures import bures_tile, nuclear, quadrature
+from wtsne_dask.kernels.bures import bures_tile, nuclear
 
 # d: (our units, POT's units, target with AVX-512). POT's batch holds n² d × d matrices.
 JOBS = {2: (4096, 512, 150), 6: (4096, 256, 100), 12: (2048, 128, 40), 30: (768, 40, 25)}
@@ -82,9 +82,9 @@ def kernel_alone(d: int) -> Result:
     a, b = np.linalg.qr(np.random.default_rng(0).normal(size=(2, n, 4 * d, d)), mode="r").mT
     seconds = best_time(lambda: bures_tile(a, b), 7) / n**2
     if d <= nuclear.LARGEST_POLYNOMIAL:  # these factors are far from singular
-        integral = len(quadrature.short_rule()[0]) * (4 * d + 1)
+        integral = len(nuclear.short_rule()[0]) * (4 * d + 1)
     else:
-        integral = len(quadrature.full_rule()[0]) * 15 * d
+        integral = len(nuclear.full_rule()[0]) * 15 * d
     product, reflections = d * (d + 1) * (2 * d + 1) / 3, 8 * d**3 / 3
     flops = 20 if d == 2 else product + reflections + integral
     return against_peak(f"Bures kernel alone, d = {d}", flops, seconds)

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from harness import Result, best_time, duration
 
-from wtsne_dask.kernels.bures import lanes
+from wtsne_dask.kernels import simd
 
 
 def peak_flops() -> float:
@@ -12,15 +12,15 @@ def peak_flops() -> float:
 
     @numba.njit
     def chains(rows: np.ndarray, steps: int) -> None:
-        a, b, c = lanes.load(rows, 0), lanes.load(rows, 1), lanes.load(rows, 2)
-        u = lanes.splat(rows[0, 0])
+        a, b, c = simd.load(rows, 0), simd.load(rows, 1), simd.load(rows, 2)
+        u = simd.batch(rows[0, 0])
         for _ in range(steps):
-            a, b, c = lanes.fma(a, u, u), lanes.fma(b, u, u), lanes.fma(c, u, u)
-        lanes.store(rows, 0, a + b + c)
+            a, b, c = simd.fma(a, u, u), simd.fma(b, u, u), simd.fma(c, u, u)
+        simd.store(rows, 0, a + b + c)
 
     steps = 10**7
-    seconds = best_time(lambda: chains(np.full((3, lanes.LANES), 0.5), steps), 5)
-    return steps * 6 * lanes.LANES / seconds
+    seconds = best_time(lambda: chains(np.full((3, simd.BATCH), 0.5), steps), 5)
+    return steps * 6 * simd.BATCH / seconds
 
 
 def against_peak(job: str, flops: float, seconds: float) -> Result:

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from scipy.linalg import orthogonal_procrustes
 
 from wtsne_dask.kernels.bures import bures_pairs, bures_tile, bures_triangle
-from wtsne_dask.kernels.bures.nuclear import LARGEST_POLYNOMIAL
-from wtsne_dask.kernels.bures.quadrature import SHORT_FROM, full_rule, short_rule
+from wtsne_dask.kernels.bures.nuclear import LARGEST_POLYNOMIAL, SHORT_FROM, full_rule, short_rule
 
 DIMENSIONS = [1, 2, 3, 6, LARGEST_POLYNOMIAL, LARGEST_POLYNOMIAL + 1, 50]
 

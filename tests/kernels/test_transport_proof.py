@@ -12,7 +12,7 @@ from tests.oracles import transport_cost
 from tests.support import ROOT, random_clouds, units_from
 from wtsne_dask.errors import ComputeError, InputError
 from wtsne_dask.kernels.transport import general, optimal_plan, pairs, solve_pairs
-from wtsne_dask.kernels.transport.polish import certify, plant
+from wtsne_dask.kernels.transport.primal import certify, plant
 from wtsne_dask.kernels.transport.tree import read_plan, tree_memory
 from wtsne_dask.units.layout import load_packed
 

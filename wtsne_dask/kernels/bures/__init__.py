@@ -8,10 +8,10 @@ whatever else is in the batch. Any factors will do, but only lower triangular on
 import numpy as np
 
 from wtsne_dask.kernels.bures import rotations, traces
-from wtsne_dask.kernels.bures.lanes import LANES, empty_rows
 from wtsne_dask.kernels.bures.nuclear import work_rows
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.memory import aligned_empty
+from wtsne_dask.kernels.simd import BATCH
 
 
 def bures_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -19,8 +19,8 @@ def bures_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndar
     a, b, first, second = _plain(a), _plain(b), _plain(first, np.int64), _plain(second, np.int64)
     d = a.shape[1]
     squared = np.empty(len(first))
-    x, y = empty_rows(2, traces.pack_rows(d))
-    traces.solve_pairs(a, b, first, second, x, y, empty_rows(work_rows(d)), squared)
+    x, y = _empty_rows(2, traces.pack_rows(d))
+    traces.solve_pairs(a, b, first, second, x, y, _empty_rows(work_rows(d)), squared)
     unsure = np.flatnonzero(squared == traces.UNSURE)
     squared[unsure] = _careful(a, b, first[unsure], second[unsure])
     return squared
@@ -37,6 +37,10 @@ def bures_triangle(a: np.ndarray) -> np.ndarray:
     return _tile(a, a, mirrored=True)
 
 
+def _empty_rows(*shape: int) -> np.ndarray:
+    return aligned_empty((*shape, BATCH))
+
+
 def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """Give the kernels one type of array, so that they are compiled once."""
     view: np.ndarray = np.ascontiguousarray(array, dtype).view()
@@ -46,7 +50,7 @@ def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
 
 def _careful(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     squared = np.empty(len(first))
-    x, y = empty_rows(2, a.shape[1] ** 2)
+    x, y = _empty_rows(2, a.shape[1] ** 2)
     rotations.solve_pairs(a, b, _plain(first, np.int64), _plain(second, np.int64), x, y, squared)
     return squared
 
@@ -58,9 +62,12 @@ def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
             _plain(np.abs(a.diagonal(0, 1, 2))), _plain(np.abs(b.diagonal(0, 1, 2)).T)
         )
     squared = aligned_empty((len(a), len(b)))
-    x, packs = empty_rows(traces.pack_rows(d)), empty_rows(-(-len(b) // LANES), traces.pack_rows(d))
+    x, packs = (
+        _empty_rows(traces.pack_rows(d)),
+        _empty_rows(-(-len(b) // BATCH), traces.pack_rows(d)),
+    )
     flagged = np.zeros(len(a), bool)
-    traces.solve_tile(a, b, mirrored, x, packs, empty_rows(work_rows(d)), squared, flagged)
+    traces.solve_tile(a, b, mirrored, x, packs, _empty_rows(work_rows(d)), squared, flagged)
     rows = np.flatnonzero(flagged)
     # In two dimensions, `nonzero` is slow enough to rival the kernel for d = 2.
     among, second = np.divmod(np.flatnonzero(squared[rows] == traces.UNSURE), len(b))

@@ -7,20 +7,20 @@ small features count as soon as a huge one has been turned out of their way.
 
 import numpy as np
 
-from wtsne_dask.kernels.bures.lanes import (
-    LANES,
+from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.simd import (
+    BATCH,
     Lanes,
-    any_greater,
+    batch,
     copysign,
     fabs,
     fma,
     if_greater,
+    lanes_above,
     load,
-    splat,
     sqrt,
     store,
 )
-from wtsne_dask.kernels.jit import kernel
 
 MOST_SWEEPS = 60  # about ten are needed; beyond them, only rounding errors are being turned
 
@@ -37,7 +37,7 @@ def solve_pairs(
 ) -> None:
     """Fill `squared` for listed pairs of any factors. x and y are scratch of d² rows."""
     d = a.shape[1]
-    waiting = np.empty(LANES, np.int64)
+    waiting = np.empty(BATCH, np.int64)
     count = 0
     for pair in range(len(first)):
         one, other = a[first[pair]], b[second[pair]]
@@ -56,9 +56,9 @@ def solve_pairs(
                     x[j * d + i, count], y[j * d + i, count] = one[i, j], other[i, j]
             waiting[count] = pair
             count += 1
-        if count == LANES or (count > 0 and pair == len(first) - 1):
+        if count == BATCH or (count > 0 and pair == len(first) - 1):
             for row in range(d * d):
-                for lane in range(count, LANES):
+                for lane in range(count, BATCH):
                     x[row, lane] = y[row, lane] = 0.0
             store(x, 0, _align(x, y, d))
             for lane in range(count):
@@ -104,9 +104,9 @@ def _align(x: np.ndarray, y: np.ndarray, d: int) -> Lanes:
 @kernel()
 def _gap(x: np.ndarray, y: np.ndarray, d: int) -> Lanes:
     """Return ‖X − Y‖², with the better sign for each column of Y."""
-    total = splat(0.0)
+    total = batch(0.0)
     for column in range(d):
-        kept = flipped = splat(0.0)
+        kept = flipped = batch(0.0)
         for row in range(column * d, column * d + d):
             minus, plus = load(x, row) - load(y, row), load(x, row) + load(y, row)
             kept, flipped = fma(minus, minus, kept), fma(plus, plus, flipped)
@@ -117,29 +117,29 @@ def _gap(x: np.ndarray, y: np.ndarray, d: int) -> Lanes:
 @kernel()
 def _turn(x: np.ndarray, y: np.ndarray, p: int, q: int, d: int, gap: Lanes) -> bool:
     """Make diagonal the 2 × 2 block of XᵀY whose columns start at rows p and q."""
-    zero, one = splat(0.0), splat(1.0)
+    zero, one = batch(0.0), batch(1.0)
     pp = pq = qp = qq = zero
     for i in range(d):
         pp, pq = fma(load(x, p + i), load(y, p + i), pp), fma(load(x, p + i), load(y, q + i), pq)
         qp, qq = fma(load(x, q + i), load(y, p + i), qp), fma(load(x, q + i), load(y, q + i), qq)
     # Turning gains at most off²/size. That must matter, and be more than a rounding error.
     off = fabs(pq) + fabs(qp)
-    size = fabs(pp) + fabs(qq) + off + splat(1e-300)
-    gain, least = off / size * off, fma(splat(1e-15 / d), gap, splat(2e-31) * size)
-    if not any_greater(gain, least):
+    size = fabs(pp) + fabs(qq) + off + batch(1e-300)
+    gain, least = off / size * off, fma(batch(1e-15 / d), gap, batch(2e-31) * size)
+    if not lanes_above(gain, least):
         return False
 
     # Flip columns of Y to make the diagonal positive, and turn Y to make the block symmetric.
     sign_p, sign_q = copysign(one, pp), copysign(one, qq)
     pp, qp = pp * sign_p / size, qp * sign_p / size
     pq, qq = pq * sign_q / size, qq * sign_q / size
-    along, across = pp + qq + splat(1e-100), qp - pq
+    along, across = pp + qq + batch(1e-100), qp - pq
     length = sqrt(fma(along, along, across * across))
     cos_y, sin_y = along / length, across / length
     pp, pq, qq = cos_y * pp - sin_y * pq, sin_y * pp + cos_y * pq, sin_y * qp + cos_y * qq
     # Then turn both by the smaller of the angles that make it diagonal.
-    half = (qq - pp) * splat(0.5)
-    tan = pq / (half + copysign(sqrt(fma(half, half, pq * pq)) + splat(1e-100), half))
+    half = (qq - pp) * batch(0.5)
+    tan = pq / (half + copysign(sqrt(fma(half, half, pq * pq)) + batch(1e-100), half))
     cos = one / sqrt(fma(tan, tan, one))
     sin = tan * cos
     cos_y, sin_y = cos_y * cos - sin_y * sin, sin_y * cos + cos_y * sin

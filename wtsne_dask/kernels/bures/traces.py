@@ -1,4 +1,4 @@
-"""The quick way: Bures² = tr C₁ + tr C₂ − 2 Σ σ(L₁ᵀL₂), for LANES pairs at a time.
+"""The quick way: Bures² = tr C₁ + tr C₂ − 2 Σ σ(L₁ᵀL₂), for BATCH pairs at a time.
 
 A pack holds one factor per lane: the lower triangle column by column, then the trace, its root
 and a key. The pairs that this way cannot get right come out as UNSURE.
@@ -6,21 +6,21 @@ and a key. The pairs that this way cannot get right come out as UNSURE.
 
 import numpy as np
 
-from wtsne_dask.kernels.bures.lanes import (
-    LANES,
+from wtsne_dask.kernels.bures.nuclear import nuclear_norm
+from wtsne_dask.kernels.jit import kernel
+from wtsne_dask.kernels.simd import (
+    BATCH,
     Lanes,
-    any_greater,
+    batch,
     fabs,
     fma,
     if_greater,
+    lanes_above,
     load,
-    splat,
+    pointer,
     sqrt,
     store,
-    store_flat,
 )
-from wtsne_dask.kernels.bures.nuclear import nuclear_norm
-from wtsne_dask.kernels.jit import kernel
 
 UNSURE = -1.0
 # Each singular value is right to 1e-15 of the traces. A result above d · CANCELLATION of the
@@ -47,16 +47,16 @@ def solve_pairs(
 ) -> None:
     """Fill `squared` for listed pairs. The packs x and y and `work` are scratch."""
     d = a.shape[1]
-    for start in range(0, len(first), LANES):
-        for lane in range(LANES):
+    for start in range(0, len(first), BATCH):
+        for lane in range(BATCH):
             pair = min(start + lane, len(first) - 1)
-            if start == 0 or first[pair] != first[start + lane - LANES]:  # lists come in runs
+            if start == 0 or first[pair] != first[start + lane - BATCH]:  # lists come in runs
                 _gather(a, first[pair], x, lane)
             _gather(b, second[pair], y, lane)
         _describe(x, d)
         _describe(y, d)
         store(work, 0, _solve(x, y, work, d))
-        for lane in range(min(LANES, len(first) - start)):
+        for lane in range(min(BATCH, len(first) - start)):
             squared[start + lane] = work[0, lane]
 
 
@@ -77,23 +77,23 @@ def solve_tile(
     """
     d = a.shape[1]
     for block in range(len(packs)):
-        for lane in range(LANES):
-            _gather(b, min(block * LANES + lane, len(b) - 1), packs[block], lane)
+        for lane in range(BATCH):
+            _gather(b, min(block * BATCH + lane, len(b) - 1), packs[block], lane)
         _describe(packs[block], d)
     for i in range(len(a)):
         _gather(a, i, x, 0)
         for row in range(len(x)):
-            store(x, row, splat(x[row, 0]))
+            store(x, row, batch(x[row, 0]))
         _describe(x, d)
         begin = i + 1 if mirrored else 0
-        for block in range(begin // LANES, len(packs)):
+        for block in range(begin // BATCH, len(packs)):
             result = _solve(x, packs[block], work, d)
-            start = block * LANES
-            if begin <= start <= len(b) - LANES and not any_greater(splat(0.0), result):
-                store_flat(squared, i * len(b) + start, result)
+            start = block * BATCH
+            if begin <= start <= len(b) - BATCH and not lanes_above(batch(0.0), result):
+                store(pointer(squared), i * len(b) + start, result)
                 continue
             store(work, 0, result)
-            for j in range(max(start, begin), min(start + LANES, len(b))):
+            for j in range(max(start, begin), min(start + BATCH, len(b))):
                 squared[i, j] = work[0, j - start]
                 flagged[i] |= squared[i, j] == UNSURE
 
@@ -116,13 +116,13 @@ def _gather(factors: np.ndarray, unit: int, pack: np.ndarray, lane: int) -> None
 @kernel()
 def _describe(pack: np.ndarray, d: int) -> None:
     """Add the trace, its root and the key: a blend of the entries below the diagonal."""
-    trace = key = splat(0.0)
+    trace = key = batch(0.0)
     row = 0
     for j in range(d):
         for i in range(j, d):
             trace = fma(load(pack, row), load(pack, row), trace)
             if i > j:
-                key = fma(load(pack, row), splat(row + np.pi), key)
+                key = fma(load(pack, row), batch(row + np.pi), key)
             row += 1
     store(pack, row, trace)
     store(pack, row + 1, sqrt(trace))
@@ -135,8 +135,8 @@ def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
     size = len(x) - 3
     # Equal keys cannot orient a pair; mostly the factors are equal, or both diagonal.
     keys_apart = fabs(load(x, size + 2) - load(y, size + 2))
-    if not any_greater(keys_apart, splat(0.0)):  # always so for d = 1
-        return splat(UNSURE)
+    if not lanes_above(keys_apart, batch(0.0)):  # always so for d = 1
+        return batch(UNSURE)
     if d == 2:  # Σ σ is the largest trace of the product times a rotation or a reflection
         even = fma(load(x, 0), load(y, 0), load(x, 1) * load(y, 1))
         last = load(x, 2) * load(y, 2)
@@ -145,20 +145,20 @@ def _solve(x: np.ndarray, y: np.ndarray, work: np.ndarray, d: int) -> Lanes:
         flipped = fma(even - last, even - last, (upper + lower) * (upper + lower))
         shared = sqrt(if_greater(turned, flipped, turned, flipped))
     else:
-        norms = load(x, size + 1) * load(y, size + 1) + splat(1e-300)
-        _multiply(x, y, splat(1.0) / norms, work, d)
+        norms = load(x, size + 1) * load(y, size + 1) + batch(1e-300)
+        _multiply(x, y, batch(1.0) / norms, work, d)
         shared = nuclear_norm(work, d) * norms
     traces = load(x, size) + load(y, size)
-    squared = fma(splat(-2.0), shared, traces)
-    least = fma(traces, splat(d * CANCELLATION), splat(UNDERFLOW))
-    squared = if_greater(squared, least, squared, splat(UNSURE))
-    return if_greater(keys_apart, splat(0.0), squared, splat(UNSURE))
+    squared = fma(batch(-2.0), shared, traces)
+    least = fma(traces, batch(d * CANCELLATION), batch(UNDERFLOW))
+    squared = if_greater(squared, least, squared, batch(UNSURE))
+    return if_greater(keys_apart, batch(0.0), squared, batch(UNSURE))
 
 
 @kernel()
 def _multiply(x: np.ndarray, y: np.ndarray, scale: Lanes, work: np.ndarray, d: int) -> None:
     """Write scale · XᵀY or its transpose, so that the factor with the larger key comes first."""
-    lead, zero = load(x, len(x) - 1) - load(y, len(x) - 1), splat(0.0)
+    lead, zero = load(x, len(x) - 1) - load(y, len(x) - 1), batch(0.0)
     column_i = 0  # entry (k, i) of a factor is row column_i + k of its pack
     for i in range(d):
         column_j = 0

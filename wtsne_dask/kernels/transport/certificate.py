@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wtsne_dask.kernels.transport.simd import inner
+from wtsne_dask.kernels.simd import inner
 from wtsne_dask.kernels.transport.tree import SpanningTree
 
 EPSILON = 2.0**-53

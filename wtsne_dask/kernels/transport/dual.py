@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.simd import (
+from wtsne_dask.kernels.simd import (
     LANES,
-    as_float,
     inner,
     lane_min,
     lanes_below,
@@ -122,7 +121,7 @@ def _worst_arc(tree: SpanningTree) -> int:
     top = -1
     for k in range(0, nodes, LANES):
         lack = minimum(narrow(load(tree.flow, k) + _ROUNDING), zero)
-        size = as_float(load(tree.size, k))
+        size = narrow(load(tree.size, k))
         slope = lack * lack / minimum(size, (nodes + 1) - size)
         if lanes_below(steepest, slope):
             steepest = splat(-lane_min(zero - slope))

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wtsne_dask.kernels.transport.products import Side
-from wtsne_dask.kernels.transport.simd import (
+from wtsne_dask.kernels.simd import (
     LANES,
     inner,
     lane_sum,
@@ -18,6 +17,7 @@ from wtsne_dask.kernels.transport.simd import (
     splat,
     store,
 )
+from wtsne_dask.kernels.transport.products import Side
 
 _RIDGE = 1e-9  # of the total variance, so that singular covariances have a map too
 

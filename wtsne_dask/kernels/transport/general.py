@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.transport.certificate import DUST, GAP
-from wtsne_dask.kernels.transport.polish import certify, plant, polish
-from wtsne_dask.kernels.transport.primal import ARC, pivot_limit
+from wtsne_dask.kernels.transport.primal import ARC, certify, pivot_limit, plant, polish
 from wtsne_dask.kernels.transport.tree import TreeMemory, read_plan, tree_memory
 
 _ROUNDS = 40

@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.certificate import EPSILON
-from wtsne_dask.kernels.transport.clouds import Cloud
-from wtsne_dask.kernels.transport.dual import FAR, Costs
-from wtsne_dask.kernels.transport.simd import (
+from wtsne_dask.kernels.simd import (
     LANES,
     inner,
     lane_min,
@@ -24,6 +21,9 @@ from wtsne_dask.kernels.transport.simd import (
     store,
     transpose_block,
 )
+from wtsne_dask.kernels.transport.certificate import EPSILON
+from wtsne_dask.kernels.transport.clouds import Cloud
+from wtsne_dask.kernels.transport.dual import FAR, Costs
 
 
 class Side(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.memory import aligned_empty
+from wtsne_dask.kernels.simd import LANES, offset, pointer, wide
 from wtsne_dask.kernels.transport.certificate import GAP, RESOLUTION, certified_cost
 from wtsne_dask.kernels.transport.clouds import Cloud, Clouds, cloud_at, squared_distance
 from wtsne_dask.kernels.transport.dual import Costs, grow, make_feasible
@@ -18,7 +19,6 @@ from wtsne_dask.kernels.transport.products import (
     lay_out,
     set_floors,
 )
-from wtsne_dask.kernels.transport.simd import LANES, offset, pointer, wide
 from wtsne_dask.kernels.transport.sinkhorn import SCRATCH_LINES, warm_potentials
 from wtsne_dask.kernels.transport.tree import (
     SpanningTree,

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.dual import FAR, Costs
-from wtsne_dask.kernels.transport.simd import (
+from wtsne_dask.kernels.simd import (
     LANES,
     from_bits,
     inner,
@@ -26,6 +25,7 @@ from wtsne_dask.kernels.transport.simd import (
     store,
     to_bits,
 )
+from wtsne_dask.kernels.transport.dual import FAR, Costs
 
 SCRATCH_LINES = 7 + LANES
 _FIRST_HEAT, _LAST_HEAT = 2.5, 0.35  # in typical gaps between a target's two cheapest sources

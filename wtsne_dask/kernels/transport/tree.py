@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.transport.simd import LANES, inner, load, offset, pointer, store, wide
+from wtsne_dask.kernels.simd import LANES, inner, load, offset, pointer, store, wide
 
 TreeMemory = tuple[np.ndarray, np.ndarray]
 
