@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import binding
 
 _KERNELS = Path(__file__).parent
 
@@ -17,9 +18,13 @@ def _edition(folder: Path) -> str:
 
     numba renews its cache of a kernel only when that kernel's own file changes, so after an update
     it would go on running old copies of the kernels that it calls. The cache goes by name.
+
+    The CPU counts too: numba numbers a name's files without a lock, so unlike machines that
+    compile into one shared cache could otherwise be handed each other's code.
     """
     sources = sorted({*_KERNELS.glob("*.py"), *folder.glob("*.py")})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+    cpu = binding.get_host_cpu_name() + binding.get_host_cpu_features().flatten()
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources)) + cpu.encode()).hexdigest()[:8]
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
