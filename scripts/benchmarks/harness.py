@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import dask
+import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
@@ -93,3 +94,15 @@ def election_command(folder: Path) -> list[str]:
     """Return the recipe as a `wtsne run` command, without its output folder."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in ELECTION_RECIPE.items()]
     return [sys.executable, "-m", "wtsne_dask", "run", str(election_csv(folder)), *flags]
+
+
+def mice() -> list[np.ndarray]:
+    """Return the six mice's cells in their 13 marker channels, as asinh(x / 150)."""
+    import flowio
+
+    clouds = []
+    for path in sorted((DATA / "cytometry/saeys").glob("*.fcs")):
+        file = flowio.FlowData(path)
+        markers = [not name.startswith(("FSC", "SSC", "Time")) for name in file.pnn_labels]
+        clouds.append(np.arcsinh(file.as_array(preprocess=False)[:, markers] / 150))
+    return clouds

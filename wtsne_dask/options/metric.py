@@ -28,6 +28,11 @@ class GaussianOptions:
     """The options of the Gaussian method alone."""
 
     covariance: str = option("full", "what the Gaussian method compares", choices=COVARIANCES)
+    shrink: bool = option(
+        False,
+        "compare the populations behind the samples, so that small units are not outliers",
+        action="store_true",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,8 @@ class Metric(GaussianOptions, ExactOptions, CommonOptions):
         check_number("lambda", self.lam, 0, 1)
         check_number("p", self.p, 1, 16)
         check_choice("covariance", self.covariance, COVARIANCES)
+        check_choice("shrink", self.shrink, (False, True))
+        object.__setattr__(self, "shrink", bool(self.shrink))
         if self.p != 2 and self.lam != 0.5:
             raise InputError(
                 f"Only p = 2 splits into mean and shape, so p = {self.p:g} needs lambda = 0.5, "

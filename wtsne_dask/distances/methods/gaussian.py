@@ -1,10 +1,12 @@
 """The Bures distance between the units' covariances."""
 
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from wtsne_dask.distances.methods.base import Bound, Method
+from wtsne_dask.distances.methods.shrinkage import Prior
 from wtsne_dask.distances.summaries import Summaries
 from wtsne_dask.kernels.bures import bures_pairs, bures_tile, bures_triangle
 from wtsne_dask.kernels.moments import covariance_factors
@@ -18,9 +20,22 @@ class Gaussian(Method):
     options = GaussianOptions
     cheap = True
 
+    @property
+    def learns(self) -> bool:
+        return self.metric.shrink
+
+    def fit(self, units: Summaries, design_effect: float) -> Self:
+        prior = Prior.fit(units, design_effect, self.metric.covariance)
+        return type(self)(self.metric, prior.as_vector())
+
     def summarise(self, units: Summaries) -> Summaries:
-        factor = covariance_factors(units.moments, self.metric.covariance)
+        if self.learns:
+            units = self._prior().populations(units)
+        factor = covariance_factors(units.moments, self.metric.covariance, unbiased=not self.learns)
         return replace(units, moments=units.moments._replace(factor=factor))
+
+    def unit_results(self, units: Summaries) -> dict[str, np.ndarray]:
+        return {"own_share": self._prior().own_shares(units.moments, self.metric.blend)}
 
     def solve(self, units: Summaries, first: np.ndarray, second: np.ndarray) -> Solved:
         factors = units.moments.factor
@@ -35,3 +50,7 @@ class Gaussian(Method):
 
     def bound(self) -> Bound:
         return Bound(self.metric.blend, tight=True)
+
+    def _prior(self) -> Prior:
+        assert self.learnt is not None, "fit comes first"
+        return Prior.from_vector(self.learnt)

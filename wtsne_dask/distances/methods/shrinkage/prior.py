@@ -1,0 +1,187 @@
+"""What all units say about any one of them, and what follows for its population."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from wtsne_dask.distances.methods.shrinkage.coordinates import (
+    Coordinates,
+    each_times,
+    unbiased_factors,
+)
+from wtsne_dask.distances.methods.shrinkage.mixture import Part, Seen, fit_mixture
+from wtsne_dask.distances.summaries import Summaries, cut_moments
+from wtsne_dask.kernels.moments import Moments
+from wtsne_dask.options.metric import Blend
+
+_MOST_FITTED, _FEWEST_FITTED, _VALUES_FITTED = 3000, 30, 2**23
+_VALUES_PER_BLOCK = 2**19
+_PROBES = 64
+
+
+class _Lengths(NamedTuple):
+    """How steps in one part's coordinates count in a squared distance."""
+
+    along_axes: np.ndarray  # (r, r) inner products of the axes
+    elsewhere: np.ndarray  # () the summed squared lengths of all other directions
+
+    @classmethod
+    def of(cls, part: Part, measure: Callable[[np.ndarray], np.ndarray]) -> "_Lengths":
+        dimensions, r = part.axes.shape
+        # Random signs give a trace without a matrix over all directions.
+        probes = np.random.default_rng(0).choice(
+            [-1.0, 1.0], (_PROBES * (r < dimensions), dimensions)
+        )
+        rest = measure(probes - probes @ part.axes @ part.axes.T)
+        axes = measure(part.axes.T)
+        return cls(axes @ axes.T, np.array((rest**2).sum() / _PROBES))
+
+    @property
+    def by_direction(self) -> np.ndarray:
+        return np.append(self.along_axes.diagonal(), self.elsewhere)
+
+
+class _Posterior(NamedTuple):
+    """One part of some units."""
+
+    step: np.ndarray  # from what was seen to the posterior mean
+    doubt: np.ndarray  # the expected squared distance from there to the truth
+    kept: np.ndarray  # how much squared length of a step of noise in every direction is kept
+
+
+class Prior(NamedTuple):
+    """A mixture over the units' means and covariances."""
+
+    design_effect: np.ndarray
+    shares: np.ndarray
+    coordinates: Coordinates
+    parts: list[Part]  # the mean's, then the covariance's
+    lengths: list[_Lengths]
+
+    @classmethod
+    def fit(cls, units: Summaries, design_effect: float, covariance: str) -> "Prior":
+        """Fit to the units, or to a fixed random choice of many."""
+        coordinates = Coordinates.fit(units)
+        most = np.clip(_VALUES_FITTED // coordinates.pooled.size, _FEWEST_FITTED, _MOST_FITTED)
+        chosen = np.sort(np.random.default_rng(0).permutation(len(units))[:most])
+        seen = _seen(coordinates, cut_moments(units.moments, chosen), design_effect)
+        shares, (mean, shape) = fit_mixture(seen)
+        lengths = [
+            _Lengths.of(mean, coordinates.as_means),
+            _Lengths.of(shape, lambda steps: coordinates.bures_steps(steps, covariance)),
+        ]
+        return cls(np.array(design_effect), shares, coordinates, [mean, shape], lengths)
+
+    def as_vector(self) -> np.ndarray:
+        """Return each array as its number of dimensions, its shape and its values. Runs store it."""
+        groups = (self[:2], self.coordinates, *self.parts, *self.lengths)
+        pieces = [([a.ndim, *a.shape], a.ravel()) for group in groups for a in group]
+        return np.concatenate([piece for pair in pieces for piece in pair], dtype=float)
+
+    @classmethod
+    def from_vector(cls, vector: np.ndarray) -> "Prior":
+        """Undo `as_vector`."""
+
+        def arrays() -> Iterator[np.ndarray]:
+            at = 0
+            while True:
+                start = at + 1 + int(vector[at])
+                shape = vector[at + 1 : start].astype(int)
+                at = start + shape.prod()
+                yield vector[start:at].reshape(shape)
+
+        stream = arrays()
+        effect, shares = next(stream), next(stream)
+        coordinates, mean, shape, *lengths = (
+            kind(*(next(stream) for _ in kind._fields))
+            for kind in (Coordinates, Part, Part, _Lengths, _Lengths)
+        )
+        return cls(effect, shares, coordinates, [mean, shape], lengths)  # type: ignore[arg-type, list-item]
+
+    def populations(self, units: Summaries) -> Summaries:
+        """Return the posterior moments of the units, and the doubt that remains."""
+        n, d = units.moments.mean.shape
+        residual, factor, doubt = np.empty((n, d)), np.empty((n, d, d)), np.empty((n, 2))
+        for block, moments, (mean, shape) in self._posteriors(units.moments):
+            residual[block] = moments.mean_residual + self.coordinates.as_means(mean.step)
+            own = unbiased_factors(moments)
+            covariance = own @ own.transpose(0, 2, 1) + self.coordinates.as_covariances(shape.step)
+            factor[block] = _nearest_factors(covariance, self.coordinates.pooled.diagonal())
+            doubt[block] = np.column_stack([mean.doubt, shape.doubt])
+        mean = units.moments.mean + residual
+        residual -= mean - units.moments.mean
+        moments = units.moments._replace(mean=mean, mean_residual=residual, factor=factor)
+        return replace(units, moments=moments, doubt=doubt)
+
+    def own_shares(self, moments: Moments, blend: Blend) -> np.ndarray:
+        """Return how much of a change in each unit's own rows its posterior follows."""
+        whole = sum(
+            w * each.by_direction.sum() for w, each in zip(blend, self.lengths, strict=True)
+        )
+        kept = [
+            blend.mean * mean.kept + blend.shape * shape.kept
+            for _, _, (mean, shape) in self._posteriors(moments)
+        ]
+        return np.concatenate(kept) / whole if whole else np.ones(len(moments.mean))
+
+    def _posteriors(self, moments: Moments) -> Iterator[tuple[slice, Moments, list[_Posterior]]]:
+        width = self.coordinates.pooled.size + sum(part.variances.size for part in self.parts)
+        step = max(1, _VALUES_PER_BLOCK // width)
+        for start in range(0, len(moments.mean), step):
+            block = cut_moments(moments, slice(start, start + step))
+            seen = _seen(self.coordinates, block, float(self.design_effect))
+            views = [_View(*pair) for pair in zip(self.parts, seen, strict=True)]
+            membership = softmax(np.log(self.shares) + sum(v.log_density for v in views), axis=1)
+            pairs = zip(views, self.lengths, strict=True)
+            yield slice(start, start + step), block, [v.posterior(membership, w) for v, w in pairs]
+
+
+class _View:
+    """One part of some units, as each component sees it. Arrays are (units, components, axes)."""
+
+    def __init__(self, part: Part, seen: Seen) -> None:
+        self.part, n = part, seen.count[:, None, None]
+        centred = seen.values - part.center
+        along = each_times(centred, part.axes)
+        self.rest = centred - each_times(along, part.axes.T)
+        self.gap = along[:, None] - part.means
+        self.pull = 1 / (n * part.variances + 1)  # towards the component's mean
+        logs, others = np.log(self.pull), part.axes.shape[0] - part.axes.shape[1]
+        squares = (self.pull[..., :-1] * self.gap**2).sum(axis=2)
+        squares += self.pull[..., -1] * (self.rest**2).sum(axis=1, keepdims=True)
+        spread = logs[..., :-1].sum(axis=2) + others * logs[..., -1]
+        self.log_density = (spread - n[:, 0] * squares) / 2
+
+    def posterior(self, membership: np.ndarray, lengths: _Lengths) -> _Posterior:
+        def expected(values: np.ndarray) -> np.ndarray:
+            return (membership[:, None] @ values)[:, 0]
+
+        steps = self.pull[..., :-1] * self.gap
+        step, pull = expected(steps), expected(self.pull)
+        apart = steps - step[:, None]
+        between = ((apart @ lengths.along_axes) * apart).sum(axis=2)
+        within = (self.pull * self.part.variances * lengths.by_direction).sum(axis=2)
+        return _Posterior(
+            -each_times(step, self.part.axes.T) - pull[:, -1:] * self.rest,
+            (membership * (within + between.clip(0))).sum(axis=1),
+            ((1 - pull) * lengths.by_direction).sum(axis=1),
+        )
+
+
+def _seen(coordinates: Coordinates, moments: Moments, design_effect: float) -> list[Seen]:
+    mean, covariance = coordinates.of(moments)
+    n = moments.n_eff
+    return [Seen(mean, n / design_effect), Seen(covariance, (n - 1).clip(0) / design_effect)]
+
+
+def _nearest_factors(covariance: np.ndarray, pooled_variance: np.ndarray) -> np.ndarray:
+    """Return triangular factors, with negative eigenvalues clipped on the features' own scales."""
+    scale = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), pooled_variance))[:, :, None]
+    divisor = np.where(scale > 0, scale, 1)
+    values, vectors = np.linalg.eigh(covariance / divisor / divisor.transpose(0, 2, 1))
+    upper = np.linalg.qr((vectors * np.sqrt(values.clip(0))[:, None]).transpose(0, 2, 1), "r")
+    signs = np.where(upper.diagonal(0, 1, 2) < 0, -1.0, 1.0)
+    return scale * upper.transpose(0, 2, 1) * signs[:, None]
