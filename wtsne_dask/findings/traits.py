@@ -1,6 +1,60 @@
-"""A unit's spreads and correlations, read off its covariance."""
+"""A unit's spreads and correlations, read off its covariance, and the units they are told in."""
+
+from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
+
+from wtsne_dask.schema import Reading
+
+
+class DataUnits(NamedTuple):
+    """Undoes `--scale`, so that values are told as the data had them."""
+
+    features: list[str]
+    center: np.ndarray
+    spread: np.ndarray
+    scaled: bool
+    note: str  # a sentence on what was done to the values and is not undone, or ""
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """Return means, or samples, whose last axis is the features."""
+        return self.center + self.spread * values
+
+    def spreads(self, values: np.ndarray) -> np.ndarray:
+        """Return standard deviations whose last axis is the features."""
+        return self.spread * values
+
+    def trait(self, name: str, value: float) -> float:
+        """Return the value of a trait such as 'mean:age'. Correlations have no unit."""
+        kind, _, feature = name.partition(":")
+        if kind not in ("mean", "spread"):
+            return value
+        at = self.features.index(feature)
+        return float(self.center[at] * (kind == "mean") + self.spread[at] * value)
+
+
+def data_units(run: xr.Dataset) -> DataUnits:
+    """Return the way back from a run's values to the data's own."""
+    preparation, features = Reading.of(run).preparation, list(map(str, run["feature"].values))
+    fitted = preparation.get("fitted", {})
+    known = list(fitted.get("features", []))
+    scaled = "center" in fitted and len(fitted["center"]) == len(features)
+    if scaled:
+        order = [known.index(f) for f in features] if set(known) == set(features) else slice(None)
+        center, spread = (np.array(fitted[name])[order] for name in ("center", "spread"))
+    else:
+        center, spread = np.zeros(len(features)), np.ones(len(features))
+    per, transform = preparation.get("per"), preparation.get("transform", "none")
+    cofactor = preparation.get("cofactor") or 1
+    done = {
+        f"divided by {'their sum' if per == 'sum' else per}": per,
+        f"taken as {transform}(x{f' / {cofactor:g}' * (cofactor != 1)})": transform != "none",
+        "centred on each row's mean": preparation.get("center") == "rows",
+        "standardised": "center" in fitted and not scaled,
+    }
+    steps = ", then ".join(step for step, taken in done.items() if taken)
+    return DataUnits(features, center, spread, scaled, f"Values are {steps}." if steps else "")
 
 
 def sample_positions(count: int, most: int) -> np.ndarray:

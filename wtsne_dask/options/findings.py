@@ -2,9 +2,22 @@
 
 from dataclasses import dataclass
 
+from wtsne_dask.errors import InputError
+from wtsne_dask.options.declare import option
 from wtsne_dask.options.seed import Seeded
 
 
 @dataclass(frozen=True, kw_only=True)
 class FindingOptions(Seeded):
     """findings"""
+
+    time: str | None = option(
+        None,
+        "the column of --unit that orders the waves of a unit; adds paths and changes.csv",
+        metavar="COL",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.time, str | None):
+            raise InputError(f"--time takes the name of one column, not {self.time!r}.")
