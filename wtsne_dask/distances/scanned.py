@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.design_effect import design_effect
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.methods.base import Method
 from wtsne_dask.distances.summaries import Summaries, checked_moments, join_moments
@@ -23,6 +22,7 @@ from wtsne_dask.units.layout import check_layout
 from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 _VALUES_PER_TASK = 2**21
+_UNITS_ASKED, _VALUES_READ = 68, 2**24  # for the design effect
 
 
 class ScannedUnits:
@@ -68,7 +68,14 @@ class ScannedUnits:
         """How much primary sampling units inflate the variance of a typical unit's mean."""
         if "psu" not in self.dataset:
             return 1.0
-        return design_effect(self.rows, self.dataset["psu"].variable, self.sizes, self.moments)
+        varied = np.flatnonzero(self.moments.factor.any(axis=(1, 2)))
+        asked = np.random.default_rng(0).permutation(varied)[:_UNITS_ASKED]
+        read = (np.cumsum(self.sizes[asked]) - self.sizes[asked]) * self.dimension
+        psu, offsets = self.dataset["psu"].variable, offsets_of(self.sizes)
+        jobs = [(u, psu[offsets[u] : offsets[u + 1]].values) for u in asked[read <= _VALUES_READ]]
+        parts = gather_tasks(_clustered_variance, jobs, stage="design effect", shared=(self.rows,))
+        freedom, effect = np.reshape(parts, (-1, 2)).T
+        return max(float(np.average(effect, weights=freedom)), 1.0) if freedom.any() else 1.0
 
     @cached_property
     def plain(self) -> Summaries:
@@ -122,6 +129,19 @@ def scanned(units: xr.Dataset | ScannedUnits) -> ScannedUnits:
 def _scan_block(rows: SampleReader, start: int, ids: np.ndarray) -> tuple[Moments, np.ndarray]:
     packed = rows.take(np.arange(start, start + len(ids)))
     return checked_moments(packed, ids), unit_digests(packed)
+
+
+def _clustered_variance(rows: SampleReader, unit: int, psu: np.ndarray) -> tuple[int, float]:
+    """Return one unit's degrees of freedom, and its mean's variance by PSUs over that by rows."""
+    samples, weight, _ = rows.take(np.array([unit]))
+    samples, psu, weight = samples[weight > 0], psu[weight > 0], weight[weight > 0] / weight.sum()
+    scores = weight[:, None] * (samples - weight @ samples)
+    names, group = np.unique(psu, return_inverse=True)
+    if len(names) < 2:
+        return 0, 1.0
+    by_psu = sum((np.bincount(group, column) ** 2).sum() for column in scores.T)
+    by_row = (scores**2).sum()
+    return len(names) - 1, by_psu / (1 - 1 / len(names)) / (by_row / (1 - 1 / len(psu)))
 
 
 def unit_digests(packed: PackedUnits) -> np.ndarray:

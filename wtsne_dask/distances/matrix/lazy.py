@@ -9,15 +9,15 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.ledger import open_ledger
-from wtsne_dask.distances.limits import check_pairs_fit
-from wtsne_dask.distances.matrix.filling import fill_tiles
+from wtsne_dask.distances.ledger import Ledger, by_tile, open_ledger
+from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
 from wtsne_dask.distances.matrix.tiling import TileGrid
-from wtsne_dask.distances.methods import Method
+from wtsne_dask.distances.methods.base import Known, Method
 from wtsne_dask.distances.scanned import ScannedUnits, copies, scanned
 from wtsne_dask.distances.summaries import Summaries, checked_moments
 from wtsne_dask.errors import ComputeError
 from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.execution.tasks import run_tasks
 from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.metric import Metric
@@ -52,40 +52,30 @@ def distance_matrix(
     check_pairs_fit(source, method)
     grid = TileGrid.choose(source, method, tile)
     counts = {} if store is None else {"pairs_solved": 0, "pot_fallbacks": 0}
-    if store is None or not metric.blend.shape:
-        matrix = _solved_on_demand(source, method, grid)
-    else:
-        with open_ledger(store, source, method) as ledger:
-            assert ledger is not None
-            tiles, counts = fill_tiles(ledger, source, method, grid)
-        matrix = _read_on_demand(source.summarised(method), metric, tiles)
+    tiles = None
+    with open_ledger(store if metric.blend.shape else None, source, method) as ledger:
+        if ledger is not None:
+            tiles, counts = _fill_tiles(ledger, source, method, grid)
+            grid = TileGrid(grid.units, tiles.side)
+    blocks = _blocks(source, method, grid, None if tiles is None else source.summarised(method))
+    upper = _blockwise(partial(_upper_tile, method, tiles), "tile", blocks, "i", blocks, "j")
+    # Using `upper` twice also stops Dask from fusing the layers, which would solve tiles twice.
+    matrix = _blockwise(_mirror, "mirror", upper, "ij", upper, "ji")
     coords = {"unit": source.ids, "other": source.ids, **copies(source, source, method)}
     return xr.DataArray(matrix, coords, ("unit", "other"), name="distance", attrs=counts)
 
 
-def _solved_on_demand(source: ScannedUnits, method: Method, grid: TileGrid) -> da.Array:
-    def load(number: int, span: range) -> Callable[[], _Block]:
-        rows = source.rows.between(span.start, span.stop)
-        return partial(_load_block, method, number, source.ids[span.start : span.stop], rows)
-
-    blocks = _block_vector(grid, load)
-    upper = _blockwise(partial(_solve_upper, method), "solve", blocks, "i", blocks, "j")
-    # Using `upper` twice also stops Dask from fusing the layers, which would solve tiles twice.
-    return _blockwise(_mirror, "mirror", upper, "ij", upper, "ji")
-
-
-def _read_on_demand(units: Summaries, metric: Metric, tiles: Tiles) -> da.Array:
-    def load(number: int, span: range) -> Callable[[], tuple[Any, ...]]:
-        return partial(tuple, (number, units.between(span)))
-
-    blocks = _block_vector(TileGrid(len(units), tiles.side), load)
-    return _blockwise(partial(_read_tile, tiles, metric), "read", blocks, "i", blocks, "j")
-
-
-def _block_vector(grid: TileGrid, load: Callable[[int, range], Callable[[], Any]]) -> da.Array:
-    """Return a vector over the units whose chunks are whatever a tile needs of its block."""
-    name = f"block-{uuid.uuid4().hex}"
-    graph = {(name, number): (load(number, grid.span(number)),) for number in range(len(grid))}
+def _blocks(
+    source: ScannedUnits, method: Method, grid: TileGrid, known: Summaries | None
+) -> da.Array:
+    """Return a vector over the units whose chunks are what a tile needs of its block."""
+    name, graph = f"block-{uuid.uuid4().hex}", {}
+    for number, span in enumerate(map(grid.span, range(len(grid)))):
+        if known is None:
+            ids, rows = source.ids[span], source.rows.between(span.start, span.stop)
+            graph[name, number] = (partial(_load_block, method, number, ids, rows),)
+        else:
+            graph[name, number] = (partial(_Block, number, known.between(span)),)
     return da.Array(graph, name, (grid.chunks,), meta=np.empty(0))
 
 
@@ -103,34 +93,71 @@ def _load_block(method: Method, number: int, ids: np.ndarray, rows: SampleReader
         return _Block(number, method.summarise(units))
 
 
-def _solve_upper(method: Method, left: _Block, top: _Block) -> np.ndarray | None:
+def _upper_tile(
+    method: Method, tiles: Tiles | None, left: _Block, top: _Block
+) -> np.ndarray | None:
     if left.number > top.number:
         return None
-    units, rows = left.units, range(len(left.units))
-    columns = rows
-    if left.number != top.number:
-        units = left.units.followed_by(top.units)
-        columns = range(len(rows), len(units))
-    blend = method.metric.blend
-    if blend.shape:
-        with one_blas_thread():
-            shape2 = method.solve_tile(units, rows, columns).squared
+    same, blend = left.number == top.number, method.metric.blend
+    if tiles is not None:
+        if (shape2 := tiles.read_either(left.number, top.number)) is None:
+            raise ComputeError(
+                f"Tile {left.number}, {top.number} of {tiles.path} is missing or damaged. "
+                "Calling distance_matrix with the same store computes it again"
+            )
     else:
-        shape2 = np.zeros((len(rows), len(columns)))
-    return left.units.tile_distances((left if rows == columns else top).units, shape2, blend)
+        units = left.units if same else left.units.followed_by(top.units)
+        columns = range(len(units) - len(top.units), len(units))
+        with one_blas_thread():
+            shape2 = method.tile(units, range(len(left.units)), columns).squared
+    return left.units.tile_distances((left if same else top).units, shape2, blend)
 
 
 def _mirror(tile: np.ndarray | None, opposite: np.ndarray) -> np.ndarray:
     return opposite.T if tile is None else tile
 
 
-def _read_tile(
-    tiles: Tiles, metric: Metric, left: tuple[int, Summaries], top: tuple[int, Summaries]
-) -> np.ndarray:
-    shape2 = tiles.read_either(left[0], top[0])
-    if shape2 is None:
-        raise ComputeError(
-            f"Tile {left[0]}, {top[0]} of {tiles.path} is missing or damaged. Calling "
-            "distance_matrix with the same store computes it again"
-        )
-    return left[1].tile_distances((left if left[0] == top[0] else top)[1], shape2, metric.blend)
+def _fill_tiles(
+    ledger: Ledger, source: ScannedUnits, method: Method, grid: TileGrid
+) -> tuple[Tiles, dict[str, int]]:
+    """Solve the tiles that are missing or damaged. Returns the tiles and a count of the work."""
+    tiles = Tiles.find(ledger.folder)
+    if tiles is None:
+        check_matrix_fits(grid.units, ledger.folder)
+        tiles = Tiles.create(ledger.folder, source.ids, grid.side)
+    grid = TileGrid(grid.units, tiles.side)
+    todo = [at for at in grid.upper() if not tiles.mend(*at)]
+    keys, shape2 = ledger.listed if todo else (np.empty(0, int), np.empty(0))
+    first, second = np.divmod(keys, grid.units)
+    known = {
+        at: (first[inside] % grid.side, second[inside] % grid.side, shape2[inside])
+        for at, inside in by_tile(first, second, grid.side)
+    }
+
+    def describe(number: int) -> str:
+        a, b = (source.ids[grid.span(block)[0]] for block in todo[number])
+        return f"tile {todo[number]}, the {grid.side} units from {a!r} against those from {b!r}"
+
+    results = run_tasks(
+        _fill_tile,
+        [(*at, known.get(at)) for at in todo],
+        stage="distances",
+        shared=(source.summarised(method), method, tiles),
+        costs=[grid.seconds(source, method, *at) for at in todo],
+        describe=describe,
+    )
+    fallbacks = sum(count for _, count in results)
+    solved = sum(grid.pairs(*at) - (len(known[at][0]) if at in known else 0) for at in todo)
+    return tiles, {"pairs_solved": solved, "pot_fallbacks": int(fallbacks)}
+
+
+def _fill_tile(
+    units: Summaries, method: Method, tiles: Tiles, row: int, column: int, known: Known | None
+) -> int:
+    # Dask runs finished tasks again when their worker dies.
+    if tiles.mend(row, column):
+        return 0
+    grid = TileGrid(len(units), tiles.side)
+    solved = method.tile(units, grid.span(row), grid.span(column), known)
+    tiles.write(row, column, solved.squared)
+    return solved.fallbacks

@@ -10,6 +10,8 @@ from wtsne_dask.errors import ComputeError
 from wtsne_dask.kernels.transport import Solved
 from wtsne_dask.options.metric import Blend, Metric
 
+Known = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and shape² within a tile
+
 
 class Bound(NamedTuple):
     """A distance between Gaussians that never exceeds the method's own.
@@ -68,13 +70,23 @@ class Method(ABC):
         """Return what a run should tell of each unit, from its plain summaries."""
         return {}
 
-    def solve_tile(self, units: Summaries, rows: range, columns: range) -> Solved:
-        """Return shape² of a tile. One on the diagonal has equal `rows` and `columns`."""
-        return self.complete_tile(units, rows, columns, np.full((len(rows), len(columns)), np.nan))
-
-    def complete_tile(
-        self, units: Summaries, rows: range, columns: range, tile: np.ndarray
+    def tile(
+        self, units: Summaries, rows: range, columns: range, known: Known | None = None
     ) -> Solved:
+        """Return shape² of a tile, without solving what λ ignores or what is known already."""
+        if not self.metric.blend.shape:
+            return Solved(np.zeros((len(rows), len(columns))), 0)
+        if known is None:
+            return self.solve_tile(units, rows, columns)
+        tile = np.full((len(rows), len(columns)), np.nan)
+        tile[known[:2]] = known[2]
+        return self._complete(units, rows, columns, tile)
+
+    def solve_tile(self, units: Summaries, rows: range, columns: range) -> Solved:
+        """Solve a whole tile. One on the diagonal has equal `rows` and `columns`."""
+        return self._complete(units, rows, columns, np.full((len(rows), len(columns)), np.nan))
+
+    def _complete(self, units: Summaries, rows: range, columns: range, tile: np.ndarray) -> Solved:
         """Solve the pairs that are NaN in `tile`, each unordered pair once."""
         missing = np.isnan(tile)
         i, j = np.nonzero(np.triu(missing, 1) if rows == columns else missing)
