@@ -94,6 +94,7 @@ class KeyPart:
 
     column: str
     dtype: str = "str"  # as pandas names it
+    levels: list[str] = field(default_factory=list)  # of a categorical key, in order
 
 
 @dataclass

@@ -34,7 +34,7 @@ def write_units(result: xr.Dataset, path: Path) -> None:
 def describe_map(embedding: xr.DataArray, clusters: xr.DataArray) -> Notes:
     """Return what a map and its clusters add to the summary, which has their options already."""
     notes = Notes.of(embedding) + Notes.of(clusters)
-    options = declared_in(MapOptions, ClusterOptions)
+    options = declared_in(MapOptions, ClusterOptions).keys() - {"n_clusters"}
     used = {"perplexity_used": notes.measures["perplexity"]}
     own = {name: value for name, value in notes.measures.items() if name not in options}
     return replace(notes, measures=used | own)

@@ -137,12 +137,12 @@ def _product_noise(units: Summaries, to_white: np.ndarray) -> np.ndarray:
         products = residual[:, row] * residual[:, column] * stretch
         sums = np.cumsum(products * share[:, None], axis=0)[ends - 1]
         products -= np.diff(sums, axis=0, prepend=0)[owner]
-        scatter, normal = (products.T * weight) @ products, 2 * np.eye(len(row))
+        scatter = (products.T * weight) @ products
     else:
         squares = ((residual**2).T * weight) @ residual**2
         for part in np.split(np.arange(len(owner)), ends)[:-1]:
             squares -= weight[part].sum() * ((residual[part].T * share[part]) @ residual[part]) ** 2
-        scatter, normal = squares[row, column].clip(0) * stretch**2, np.full(len(row), 2.0)
+        scatter = squares[row, column].clip(0) * stretch**2
     # A few imagined Gaussian rows keep it invertible, however few the real ones are.
-    imagined = len(row) + 2 if joint else q
+    imagined, normal = (len(row) + 2, 2 * np.eye(len(row))) if joint else (q, 2.0)
     return (scatter + imagined * normal) / (freedom + imagined)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from wtsne_dask.distances.methods.shrinkage.coordinates import (
     Coordinates,
@@ -20,6 +20,7 @@ from wtsne_dask.options.metric import Blend
 _MOST_FITTED, _FEWEST_FITTED, _VALUES_FITTED = 3000, 30, 2**23
 _VALUES_PER_BLOCK = 2**19
 _PROBES = 64
+_ROWS_FOR_NORMAL_NOISE = 300
 
 
 class _Lengths(NamedTuple):
@@ -76,7 +77,7 @@ class Prior(NamedTuple):
         return cls(np.array(design_effect), shares, coordinates, [mean, shape], lengths)
 
     def as_vector(self) -> np.ndarray:
-        """Return each array as its number of dimensions, its shape and its values. Runs store it."""
+        """Return what a run stores: each array's number of dimensions, shape and values."""
         groups = (self[:2], self.coordinates, *self.parts, *self.lengths)
         pieces = [([a.ndim, *a.shape], a.ravel()) for group in groups for a in group]
         return np.concatenate([piece for pair in pieces for piece in pair], dtype=float)
@@ -134,9 +135,20 @@ class Prior(NamedTuple):
             block = cut_moments(moments, slice(start, start + step))
             seen = _seen(self.coordinates, block, float(self.design_effect))
             views = [_View(*pair) for pair in zip(self.parts, seen, strict=True)]
-            membership = softmax(np.log(self.shares) + sum(v.log_density for v in views), axis=1)
+            membership = self._membership(
+                views[0].log_density + views[1].log_density, seen[0].count
+            )
             pairs = zip(views, self.lengths, strict=True)
             yield slice(start, start + step), block, [v.posterior(membership, w) for v, w in pairs]
+
+    def _membership(self, log_density: np.ndarray, count: np.ndarray) -> np.ndarray:
+        """Return each unit's chance of each component. The last is the wide one, for strays."""
+        logs = log_density + np.log(self.shares)
+        usual = logsumexp(logs[:, :-1], axis=1)
+        # The noise of few rows has heavy tails, which must not pass for a stray population.
+        evidence = (log_density[:, -1] - usual) * count / (count + _ROWS_FOR_NORMAL_NOISE)
+        logs[:, -1] = usual + np.log(self.shares[-1]) + evidence
+        return softmax(logs, axis=1)
 
 
 class _View:
@@ -182,6 +194,7 @@ def _nearest_factors(covariance: np.ndarray, pooled_variance: np.ndarray) -> np.
     scale = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2), pooled_variance))[:, :, None]
     divisor = np.where(scale > 0, scale, 1)
     values, vectors = np.linalg.eigh(covariance / divisor / divisor.transpose(0, 2, 1))
-    upper = np.linalg.qr((vectors * np.sqrt(values.clip(0))[:, None]).transpose(0, 2, 1), "r")
+    root = vectors * np.sqrt(values.clip(0))[:, None]
+    upper = np.asarray(np.linalg.qr(root.transpose(0, 2, 1), "r"))
     signs = np.where(upper.diagonal(0, 1, 2) < 0, -1.0, 1.0)
     return scale * upper.transpose(0, 2, 1) * signs[:, None]
