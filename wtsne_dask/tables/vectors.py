@@ -1,59 +1,74 @@
 """A table with a row per unit: its ids, its labels, and its vectors or distances."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.vectors import VectorOptions
-from wtsne_dask.tables.cells.columns import Columns
+from wtsne_dask.tables.cells.numbers import NumberReader, look_numeric
+from wtsne_dask.tables.cells.text import as_text, is_blank
+from wtsne_dask.tables.formats.sheet import Sheet
 from wtsne_dask.tables.formats.sources import open_table
-from wtsne_dask.tables.plain import read_table
+from wtsne_dask.tables.formats.table import Table, join_batches
+from wtsne_dask.tables.prepare.roles import holds_numbers
 
 
 def read_vectors(
-    table: str, file: FileOptions, reading: VectorOptions
+    source: Any, file: FileOptions, reading: VectorOptions
 ) -> tuple[pd.DataFrame, np.ndarray | None, list[str]]:
     """Return the numbers indexed by id, the labels and any warnings."""
-    columns = open_table(table, file).columns
-    label = columns.find(reading.label, "label") if reading.label else columns.get("label")
-    first = next((name for name in columns.names if name != label), None)
-    if reading.distances:
+    table = _open(source, file)
+    columns = table.columns
+    label = columns.find(reading.label, "--label") if reading.label else columns.get("label")
+    first = next((name for name in columns.names if name != label), columns.names[0])
+    key = columns.find(reading.unit, "--unit") if reading.unit else None
+    key = first if reading.distances else key or columns.get("unit") or columns.get("id")
+    if not (parts := list(table.batches(columns.names))):
+        raise InputError(f"{table.title} has no rows below its header.")
+    rows = join_batches(parts)
+    numeric = {name for name, cells in rows.cells.items() if holds_numbers(cells, table.typed)}
+
+    def text(name: str) -> pa.Array:
+        return as_text(rows.cells[name], literal=table.typed)
+
+    distinct_text = first not in numeric and len(text(first).unique()) == len(rows.rows)
+    if key is None and (distinct_text or first not in columns.named):  # as pandas and R write ids
         key = first
-    elif reading.unit:
-        key = columns.find(reading.unit, "unit")
-    else:  # pandas and R write ids under an empty name
-        key = (
-            columns.get("unit") or columns.get("id") or (None if first in columns.named else first)
-        )
-    frame = read_table(table, text=[name for name in (key, label) if name], options=file)
-    warnings = frame.attrs["warnings"]
-    labels = None if label is None else frame[label].to_numpy()
-    if label not in (None, key):
-        del frame[label]
-    if reading.distances:
-        headed_only = len(frame) == len(frame.columns) and key in columns.named
-        return frame if headed_only else frame.set_index(key), labels, warnings
-    text = [name for name, kind in frame.dtypes.items() if kind != np.float64]
-    if key is None and first in text and frame[first].is_unique:
-        key = first
-    frame = frame.set_axis(range(1, len(frame) + 1)) if key is None else frame.set_index(key)
+    free = [name for name in columns.names if name not in (key, label)]
+    free = [name for name in free if name in columns.named or not is_blank(text(name)).all()]
+    if reading.distances and len(free) + 1 == len(rows.rows) and first in columns.named:
+        key, free = None, [first, *free]  # the ids stand in the header alone
     if reading.features:
-        return (
-            frame[_chosen(reading.features, Columns(list(frame), columns.title))],
-            labels,
-            warnings,
-        )
-    text = [name for name in text if name != key]
-    if len(text) == len(frame.columns):
-        raise InputError(f"{columns.title} has no column of numbers to map.")
-    if text:
-        warnings.append(f"Columns that hold text are not used: {listed(text)}.")
-    return frame.drop(columns=text), labels, warnings
+        free = columns.choose(reading.features, "--features", {*columns.names} - {*free})
+    elif not reading.distances and (words := [name for name in free if name not in numeric]):
+        table.warnings.append(f"Columns that hold text are not used: {listed(words)}.")
+        free = [name for name in free if name in numeric]
+    if not free:
+        raise InputError(f"{table.title} has no column of numbers to map.")
+    numbers = pd.DataFrame({name: NumberReader(table, name)(rows) for name in free})
+    if key is not None:
+        numbers.index = pd.Index(text(key).to_pylist(), name=key)
+    elif not reading.distances:
+        numbers.index += 1
+    skipped = [f"Skipped {count:,} lines ({why})." for why, count in table.skipped.items()]
+    labels = None if label is None else text(label).to_numpy(zero_copy_only=False)
+    return numbers, labels, table.warnings + skipped
 
 
-def _chosen(features: str, columns: Columns) -> list[str]:
-    found = columns.split(
-        features, ",", lambda item: columns.matching(item) or [columns.find(item, "feature")]
-    )
-    return list(dict.fromkeys(name for names in found for name in names))
+def _open(source: Any, file: FileOptions) -> Table:
+    """A file that starts with numbers has no header: no column is named 0.37."""
+    table = open_table(source, file)
+    if not isinstance(table, Sheet) or file.header_row is not None:
+        return table
+    corner, *names = table.header
+    whole = all(name.strip().isdigit() for name in names)  # these can be ids or years
+    if corner in ("", "unit") or whole or not look_numeric(pa.array(names))[0].all():
+        return table
+    if table.header_at:
+        raise InputError(f"{table.title} has no column names. Give --header-row.")
+    return open_table(source, replace(file, header_row=0))

@@ -4,10 +4,13 @@ import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.declare import as_list
 
 Found = TypeVar("Found")
 
@@ -64,6 +67,20 @@ class Columns:
         regex = re.escape(re.sub(r"\*+", "*", fold(pattern)))
         fits = re.compile(regex.replace(r"\*", ".*").replace(r"\?", ".")).fullmatch
         return [name for name in self.named if fits(fold(name))]
+
+    def expand(self, item: str, role: str, spared: Collection[str] = ()) -> list[str]:
+        """Return the columns that one item means. Only their very name finds `spared` ones."""
+        if (exact := self.get(item)) is not None:
+            return [exact]
+        if found := [name for name in self.matching(item) if name not in spared]:
+            return found
+        raise self.unknown(item, role)
+
+    def choose(self, items: object, role: str, spared: Collection[str] = ()) -> list[str]:
+        """Return the columns that "A,B,val_*", or a list of such items, means."""
+        expand = partial(self.expand, role=role, spared=spared)
+        found = [names for item in as_list(items) for names in self.split(str(item), ",", expand)]
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def split(self, text: str, mark: str, resolve: Callable[[str], Found]) -> list[Found]:
         """Resolve the items between the marks, where a mark may also be part of a name.
