@@ -40,7 +40,7 @@ def run_remotely(
     running: dict[Future, int] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
     _has_workers(client)
-    common = [_send(client, value) for value in shared] if queue else []
+    common = [send(client, value) for value in shared] if queue else []
     try:
         while True:
             for rank, (number, job) in islice(waiting, _MOST_IN_FLIGHT - len(running)):
@@ -97,7 +97,7 @@ def _large_graphs() -> dask.config.set:
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
 
 
-def _send(client: Client, value: Any) -> Future:
+def send(client: Client, value: Any) -> Future:
     """Put a value on the cluster once, for as long as it lives here.
 
     As a task, not by `scatter`: scattered data is lost with the workers that hold it, whereas

@@ -80,7 +80,7 @@ def map_and_cluster(
     method = units.fitted(metric)
     if method.learnt is not None:
         told = {name: ("unit", v) for name, v in method.unit_results(units.plain).items()}
-        results = results.assign(told, method_fit=("fit_entry", method.learnt))
+        results = results.assign({**told, "method_fit": ("fit_entry", method.learnt)})
     work = Notes.of(nearest).measures
     counts = {name: int(work.get(name, 0)) for name in ("pairs_solved", "pot_fallbacks")}
     return results, Notes(measures=counts) + describe_map(embedding, clusters)
