@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from wtsne_dask.clusters.count import Partition, with_count
 from wtsne_dask.clusters.leiden import leiden
 from wtsne_dask.distances.neighbors.lists import neighbor_lists
 from wtsne_dask.errors import InputError
@@ -21,42 +22,90 @@ _POOR_AGREEMENT = 0.6
 def cluster(distances: Any, *, options: ClusterOptions) -> xr.DataArray:
     """Return each unit's cluster, numbered from 0 by falling size, from a matrix or neighbours.
 
-    Its attrs hold the options used, `n_clusters`, `warnings` and `seed_agreement`: the mean
-    adjusted Rand index with the clusters of two other seeds (None above 20,000 units).
+    `n_clusters` searches for a resolution that gives so many. The attrs hold the options,
+    `resolution_used`, `n_clusters`, `warnings` and `seed_agreement`: the mean adjusted Rand index
+    with the clusters of two other seeds (None above 20,000 units).
     """
+    options.refuse_auto()
     ids, index, _, warnings, _ = neighbor_lists(distances, options.neighbors_needed)
-    k = options.neighbors_needed(len(ids))
-    if index.shape[1] < k:
+    options.check_units(len(ids))
+    if index.shape[1] < options.neighbors_needed(len(ids)):
         raise InputError(
             f"k is {options.k}, but only {index.shape[1]} neighbours per unit were given. "
             "Lower k, or find more neighbours."
         )
-    labels = leiden(index, options)
-    agreement = _seed_agreement(index, labels, options) if len(ids) <= MOST_REPEATED else None
-    if not labels.any():
-        warnings.append(
-            f"Leiden found a single cluster. Raise --resolution (now {options.resolution:g}; "
-            "try 0.5 or 1) to split it."
-        )
-    elif agreement is not None and agreement < _POOR_AGREEMENT:
-        warnings.append(
+    found = partition(index, options)
+    return described(ids, index, found, options, warnings + _not_as_asked(found, options))
+
+
+def partition(index: np.ndarray, options: ClusterOptions) -> Partition:
+    """Cluster lists of neighbours at a numeric resolution, or into `n_clusters`."""
+    if options.n_clusters is not None:
+        return with_count(index, options, options.n_clusters)
+    return Partition(leiden(index, options), float(options.resolution))
+
+
+def described(
+    ids: np.ndarray,
+    index: np.ndarray,
+    found: Partition,
+    options: ClusterOptions,
+    warnings: list[str],
+) -> xr.DataArray:
+    """Return the clusters as `cluster` does, having tried them against other seeds."""
+    agreement = _seed_agreement(index, found, options) if len(ids) <= MOST_REPEATED else None
+    if found.size > 1 and agreement is not None and agreement < _POOR_AGREEMENT:
+        warnings = [
+            *warnings,
             f"Other seeds give other clusters (adjusted Rand index {agreement:.2f}), so their "
-            "borders are largely arbitrary."
-        )
+            "borders are largely arbitrary.",
+        ]
     attrs = {
-        "k": k,
-        "resolution": float(options.resolution),
+        "k": options.neighbors_needed(len(ids)),
+        "resolution": found.resolution,
+        "resolution_used": found.resolution,
         "seed": int(options.seed),
-        "n_clusters": int(labels.max()) + 1,
+        "n_clusters": found.size,
         "seed_agreement": agreement,
         "warnings": warnings,
     }
-    return xr.DataArray(labels, {"unit": ids}, "unit", name="cluster", attrs=attrs)
+    return xr.DataArray(found.labels, {"unit": ids}, "unit", name="cluster", attrs=attrs)
 
 
-def _seed_agreement(index: np.ndarray, labels: np.ndarray, options: ClusterOptions) -> float:
-    from sklearn.metrics import adjusted_rand_score
+def adjusted_rand(one: np.ndarray, other: np.ndarray) -> float:
+    """Return the adjusted Rand index of two clusterings that are numbered from 0.
 
+    scikit-learn's takes a second to import, and longer to check its input than Leiden takes.
+    """
+    cells = np.unique(one * len(one) + other, return_counts=True)[1]
+    both, first, second, pairs = (
+        float(np.sum(sizes * (sizes - 1.0)))
+        for sizes in (cells, np.bincount(one), np.bincount(other), np.array(len(one)))
+    )
+    chance = first * second / pairs
+    return 1.0 if both == first == second else (both - chance) / ((first + second) / 2 - chance)
+
+
+def _not_as_asked(found: Partition, options: ClusterOptions) -> list[str]:
+    if options.n_clusters is None and found.size == 1:
+        return [
+            f"Leiden found a single cluster. Raise --resolution (now {found.resolution:g}; "
+            "try 0.5 or 1) to split it."
+        ]
+    if options.n_clusters not in (None, found.size):
+        return [
+            f"There are {found.size:,} clusters, not {options.n_clusters:,}: no unit has any of "
+            f"its {options.k} nearest in another. Raise --k to join them."
+        ]
+    if found.merged:
+        return [
+            f"No resolution gives exactly {found.size:,} clusters, so the most closely linked of "
+            f"those at {found.resolution:g} were merged."
+        ]
+    return []
+
+
+def _seed_agreement(index: np.ndarray, found: Partition, options: ClusterOptions) -> float:
     seeds = [(int(options.seed) + 1 + step) % 2**31 for step in range(_OTHER_SEEDS)]
-    others = [leiden(index, replace(options, seed=seed)) for seed in seeds]
-    return float(np.mean([adjusted_rand_score(other, labels) for other in others]))
+    others = [leiden(index, replace(options.at(found.resolution), seed=seed)) for seed in seeds]
+    return float(np.mean([adjusted_rand(other, found.labels) for other in others]))

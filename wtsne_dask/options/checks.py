@@ -2,10 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count, option
 from wtsne_dask.options.seed import Seeded
+
+Pairs = Sequence[str] | Sequence[Sequence[str]] | None
+
+
+def as_pairs(value: Any) -> list[Any]:
+    """Return one pair or several as a list of pairs."""
+    nested = _is_list(value) and value and all(map(_is_list, value))
+    return [] if value is None else list(value) if nested else [value]
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,9 +28,10 @@ class CheckOptions(Seeded):
     bootstrap: int = option(
         0, "resample within units B times and report how stable clusters are", type=int, metavar="B"
     )
-    pair: Sequence[str] | None = option(
+    pair: Pairs = option(
         None,
-        "ids of two units whose distance gets a bootstrap interval",
+        "ids of two units whose distance gets a bootstrap interval (repeatable)",
+        action="append",
         nargs=2,
         metavar=("A", "B"),
     )
@@ -29,10 +43,11 @@ class CheckOptions(Seeded):
         super().__post_init__()
         check_count("bootstrap", self.bootstrap, 0)
         check_count("permutations", self.permutations, 0)
-        if self.pair is None:
-            return
-        listed = isinstance(self.pair, list | tuple) and len(self.pair) == 2
-        if not listed or str(self.pair[0]) == str(self.pair[1]):
-            raise InputError(f"pair must be the ids of two different units, not {self.pair!r}.")
-        if not self.bootstrap:
+        pairs = as_pairs(self.pair)
+        for pair in pairs:
+            if not _is_list(pair) or len(pair) != 2 or str(pair[0]) == str(pair[1]):
+                raise InputError(f"pair must be the ids of two different units, not {pair!r}.")
+        if len(pairs) == 1:  # one pair is recorded alike, however it was given
+            object.__setattr__(self, "pair", pairs[0])
+        if pairs and not self.bootstrap:
             raise InputError("The intervals of a pair come from resamples: add --bootstrap 200.")

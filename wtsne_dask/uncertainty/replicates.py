@@ -1,4 +1,4 @@
-"""What the bootstrap and the permutation test share: blocks of rows, and seeded repeats."""
+"""What the checks that deal rows anew share: blocks of rows, and seeded repeats."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -9,10 +9,13 @@ from dask.utils import format_bytes
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError
 from wtsne_dask.execution.memory import task_memory
-from wtsne_dask.execution.tasks import run_tasks
+from wtsne_dask.execution.tasks import gather_tasks, run_tasks
+from wtsne_dask.store.readers import SampleReader
+from wtsne_dask.uncertainty.subsamples import some_rows
 from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 _VALUES_PER_TASK, _MOST_PER_TASK = 2**20, 10
+_VALUES_PER_READ = 2**22
 
 
 class Blocks(NamedTuple):
@@ -25,10 +28,13 @@ class Blocks(NamedTuple):
     rows: PackedUnits  # one entry per block
     edges: np.ndarray  # unit u owns the blocks edges[u]:edges[u + 1]
 
-    def dealt(self, chosen: np.ndarray) -> PackedUnits:
-        """Return the units that result when block chosen[i] takes the place of block i."""
+    def dealt(self, chosen: np.ndarray, edges: np.ndarray | None = None) -> PackedUnits:
+        """Return the units that result when block chosen[i] takes the place of block i.
+
+        With `edges`, unit u gets the blocks chosen[edges[u]:edges[u + 1]] instead.
+        """
         samples, weight, offsets = self.rows.take(chosen)
-        return PackedUnits(samples, weight, offsets[self.edges])
+        return PackedUnits(samples, weight, offsets[self.edges if edges is None else edges])
 
 
 def check_rows_fit(source: ScannedUnits, flag: str) -> None:
@@ -45,19 +51,52 @@ def check_rows_fit(source: ScannedUnits, flag: str) -> None:
 
 def load_blocks(source: ScannedUnits) -> Blocks:
     """Bring all rows of positive weight into memory, grouped into blocks."""
-    count = source.moments.count
-    samples, weight, _ = source.rows.take(np.arange(len(count)))
-    kept, offsets = np.flatnonzero(weight > 0), offsets_of(count)
-    starts = np.ones(len(kept) + 1, bool)
+    samples, weight, _ = source.rows.take(np.arange(len(source.ids)))
+    kept = np.flatnonzero(weight > 0)
+    packed = PackedUnits(samples[kept], weight[kept], offsets_of(source.moments.count))
+    return _as_blocks(source, packed, kept)
+
+
+def sample_blocks(source: ScannedUnits, units: np.ndarray, most_rows: int, seed: int) -> Blocks:
+    """Like `load_blocks`, for some units in rising order and a bounded number of rows of each."""
+    read = np.cumsum(source.sizes[units]) * source.dimension // _VALUES_PER_READ
+    groups = np.split(units, np.flatnonzero(np.diff(read)) + 1)
+    starts = offsets_of(source.sizes)
+    jobs = [(group, starts[group], most_rows, seed) for group in groups]
+    parts = gather_tasks(_read_thinned, jobs, stage="reading rows", shared=(source.rows,))
+    samples, weight, numbers = map(np.concatenate, zip(*parts, strict=True))
+    offsets = offsets_of(np.minimum(source.moments.count[units], most_rows))
+    return _as_blocks(source, PackedUnits(samples, weight, offsets), numbers)
+
+
+def _read_thinned(
+    rows: SampleReader, units: np.ndarray, starts: np.ndarray, most: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return some rows of each unit, their weights, and their numbers among all rows."""
+    packed, rng = rows.take(units), np.random.default_rng([seed, 7, units[0]])
+    within = [np.sort(some_rows(packed.unit(at)[1], most, rng)) for at in range(len(units))]
+    owner, row = np.repeat(np.arange(len(units)), list(map(len, within))), np.concatenate(within)
+    kept = packed.offsets[owner] + row
+    return packed.samples[kept], packed.weight[kept], starts[owner] + row
+
+
+def _as_blocks(source: ScannedUnits, packed: PackedUnits, numbers: np.ndarray) -> Blocks:
+    """Group units whose rows have these numbers in the source."""
+
+    def of_rows(name: str) -> np.ndarray:
+        variable = source.dataset[name].variable
+        return (variable if len(numbers) == len(variable) else variable[numbers]).values
+
+    samples, weight, offsets = packed
+    order, starts = np.arange(len(weight)), np.ones(len(weight) + 1, bool)
     if "psu" in source.dataset:
-        psu = source.dataset["psu"].values
-        kept = kept[np.lexsort((psu[kept], np.repeat(np.arange(len(count)), count)))]
-        starts[1:-1] = np.diff(psu[kept]) != 0
+        psu = of_rows("psu")
+        order = np.lexsort((psu, np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))))
+        samples, weight = samples[order], weight[order]
+        starts[1:-1] = np.diff(psu[order]) != 0
         starts[offsets] = True
     bounds = np.flatnonzero(starts)
-    return Blocks(
-        PackedUnits(samples[kept], weight[kept], bounds), np.searchsorted(bounds, offsets)
-    )
+    return Blocks(PackedUnits(samples, weight, bounds), np.searchsorted(bounds, offsets))
 
 
 def block_name(source: ScannedUnits) -> str:

@@ -16,13 +16,16 @@ def affordable(source: ScannedUnits, groups: np.ndarray, least: int) -> np.ndarr
     return groups[: max(least, np.count_nonzero(np.cumsum(values) <= VALUES_READ))]
 
 
-def thinned(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
-    """Return at most this many rows of positive weight, drawn without replacement."""
-    rows, weight = sample
+def some_rows(weight: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Return the numbers of at most this many rows of positive weight, without replacement."""
     kept = np.flatnonzero(weight > 0)
-    if len(kept) > most:
-        kept = rng.choice(kept, most, replace=False)
-    return rows[kept], weight[kept]
+    return rng.choice(kept, most, replace=False) if len(kept) > most else kept
+
+
+def thinned(sample: Sample, most: int, rng: np.random.Generator) -> Sample:
+    """Return a sample with at most this many rows."""
+    kept = some_rows(sample[1], most, rng)
+    return sample[0][kept], sample[1][kept]
 
 
 def as_packed(samples: list[Sample]) -> PackedUnits:

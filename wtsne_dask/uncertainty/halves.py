@@ -1,0 +1,115 @@
+"""Do clusters replicate? Split every unit's rows in two, and cluster each half alone."""
+
+from contextvars import Context
+from typing import NamedTuple
+
+import numpy as np
+
+from wtsne_dask.clusters.clustering import adjusted_rand
+from wtsne_dask.clusters.leiden import leiden
+from wtsne_dask.distances.local import fitted_to, local_neighbors
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.uncertainty.replicates import Blocks, sample_blocks
+from wtsne_dask.units.packed import offsets_of
+
+RESOLUTIONS = (0.01, 0.03, 0.08, 0.15, 0.25, 0.4, 0.6, 1.0)
+MOST_UNITS, _FEWEST_UNITS = 2000, 40
+_VALUES_HELD, _ROWS_SOLVED = 2**23, 512
+# Few units agree by luck more often, so they are split more often.
+_UNITS_IN_ALL_SPLITS, _MOST_SPLITS = 1200, 8
+_CHEAP_SECONDS, _CLUSTER_SECONDS_PER_UNIT = 10.0, 5e-4
+
+
+class Plan(NamedTuple):
+    """How much of the data is split, and how often."""
+
+    units: int
+    rows: int  # the most of one unit
+    splits: int
+    seconds: float  # the most that it takes on one core, by the method's model
+
+
+class Agreement(NamedTuple):
+    """How the halves' clusters compare at each of RESOLUTIONS."""
+
+    ari: np.ndarray  # (splits, resolutions); 0 where a half has a single cluster
+    clusters: np.ndarray  # the median number in a half
+
+
+def plan_halves(source: ScannedUnits, metric: Metric) -> Plan:
+    """Keep the work within that of the run's own distances, or within a few seconds."""
+    method, d = method_for(metric), source.dimension
+    units = min(len(source.ids), MOST_UNITS)
+    rows = max(_VALUES_HELD // (units * d), _ROWS_SOLVED) if method.cheap else _ROWS_SOLVED
+    sizes = np.quantile(source.sizes, np.linspace(0.02, 0.98, 25))
+
+    def seconds(count: int, sizes: np.ndarray) -> float:
+        per_pair = method.pair_seconds(sizes[:, None], sizes, d).mean()
+        return float(per_pair * count * (count - 1) / 2) if metric.blend.shape else 0.0
+
+    budget, halved = max(seconds(units, sizes), _CHEAP_SECONDS), np.minimum(sizes, rows) / 2
+    # A split has two halves, and is repeated with the rows shuffled.
+    if (whole := 4 * seconds(units, halved)) > budget:
+        units = max(int(units * np.sqrt(budget / whole)), min(units, _FEWEST_UNITS))
+    each = 4 * seconds(units, halved)
+    most = min(-(-_UNITS_IN_ALL_SPLITS // units), _MOST_SPLITS, budget // max(each, 1e-9))
+    splits = max(int(most), 1)
+    return Plan(units, rows, splits, splits * (each + 4 * units * _CLUSTER_SECONDS_PER_UNIT))
+
+
+class Halves:
+    """The units that can be split, or a sample of them."""
+
+    def __init__(self, source: ScannedUnits, metric: Metric, options: ClusterOptions) -> None:
+        self.plan = plan = plan_halves(source, metric)
+        self.everyone = plan.units == len(source.ids)
+        rng = np.random.default_rng([options.seed, 8])
+        chosen = np.sort(rng.choice(len(source.ids), plan.units, replace=False))
+        blocks = sample_blocks(source, chosen, plan.rows, options.seed)
+        self.count = int(np.count_nonzero(np.diff(blocks.edges) > 1))
+        self._shared = (blocks, metric, source.design_effect, options)
+
+    def agreement(self, shuffled: bool = False) -> Agreement:
+        """Compare the halves' clusters, if asked after shuffling the rows between the units."""
+        jobs = [(shuffled, split, side) for split in range(self.plan.splits) for side in (0, 1)]
+        found = gather_tasks(_cluster_half, jobs, stage="split halves", shared=self._shared)
+        labels = np.reshape(found, (self.plan.splits, 2, len(RESOLUTIONS), self.count))
+        ari = [
+            [adjusted_rand(a, b) if a.any() and b.any() else 0 for a, b in zip(*two, strict=True)]
+            for two in labels
+        ]
+        return Agreement(np.array(ari), np.median(labels.max(axis=-1) + 1, axis=(0, 1)).round())
+
+
+def _cluster_half(
+    blocks: Blocks,
+    metric: Metric,
+    design_effect: float,
+    options: ClusterOptions,
+    shuffled: bool,
+    split: int,
+    side: int,
+) -> list[np.ndarray]:
+    """Return one half's clusters at each resolution. The other side's task draws the same split."""
+    rng = np.random.default_rng([options.seed, 9, shuffled, split])
+    counts = np.diff(blocks.edges)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    order = rng.permutation(len(owner))
+    if not shuffled:
+        order = order[np.argsort(owner[order], kind="stable")]
+    taken = (np.arange(len(owner)) % 2 == side) & (counts > 1)[owner]
+    sizes = np.bincount(owner[taken])
+    half = blocks.dealt(order[taken], offsets_of(sizes[sizes > 0]))
+    k = options.neighbors_needed(len(half.offsets) - 1)
+    index, _ = local_neighbors(half, k, fitted_to(half, metric, design_effect))
+    # Leiden's own luck must not count as agreement, so each half has a seed of its own.
+    seed = int(rng.integers(2**31, size=2)[side])
+    # An empty context keeps the bars of these many small stages quiet.
+    return [
+        Context().run(leiden, index, ClusterOptions(k=k, resolution=resolution, seed=seed))
+        for resolution in RESOLUTIONS
+    ]
