@@ -1,11 +1,18 @@
 import shutil
 
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
 import wtsne_dask as wt
 from tests.support import ELECTION_RECIPE
 from wtsne_dask.store.results import save_group
 from wtsne_dask.views.outputs import refresh_report
+
+
+@pytest.fixture
+def ax():
+    return FigureCanvasAgg(Figure(layout="constrained")).figure.subplots()
 
 
 @pytest.fixture(scope="session")

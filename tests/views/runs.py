@@ -1,11 +1,14 @@
 """Runs of any size and shape, made up in an instant, for what does not depend on a true map."""
 
 import numpy as np
+import pandas as pd
 
+import wtsne_dask as wt
 from wtsne_dask.kernels.moments import unit_moments
 from wtsne_dask.units.layout import load_packed, make_units
 
 MARKUP = "</script><b>bold</b><!-- $x_{$ & <img src=x>"
+LONG = "How much do you personally trust each of these institutions"
 
 
 def made_up_run(n, d=3, clusters=4, rows=12, axes=2, features=None, **coords):
@@ -42,3 +45,11 @@ def as_run(units, cluster=None, points=None):
         n_eff=("unit", moments.n_eff),
         noise=("unit", 1 / np.sqrt(moments.n_eff)),
     )
+
+
+def panel_run():
+    """Three states in three waves, whose order as text is not their order in time."""
+    keys = pd.MultiIndex.from_product([["CA", "NY", "TX"], [8, 9, 10]], names=["state", "year"])
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)), keys.repeat(10), ["a", "b"])
+    run = as_run(wt.read_units(rows.reset_index(), unit=["state", "year"]))
+    return run.assign_attrs(summary={"parameters": {"time": "year"}})

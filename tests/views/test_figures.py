@@ -7,45 +7,20 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import ROOT, random_clouds, units_from
+from tests.views.drawn import legend, marks, written
 from tests.views.runs import MARKUP, as_run, made_up_run
-from wtsne_dask.views import map as map_module
+from wtsne_dask.views import marks as marks_module
 from wtsne_dask.views import matrix as matrix_module
 from wtsne_dask.views.canvas import save_figure
-from wtsne_dask.views.coloring import MISSING, PALETTE, cluster_colors, resolve
-from wtsne_dask.views.names import Names
+from wtsne_dask.views.clusters import cluster_colors
+from wtsne_dask.views.coloring import MISSING, PALETTE, resolve
 from wtsne_dask.views.outputs import write_map
-
-
-@pytest.fixture
-def ax():
-    return FigureCanvasAgg(Figure(layout="constrained")).figure.subplots()
-
-
-def marks(ax, run, sides=(0, 1)):
-    """Each unit's colour and the number of its marker, read back from the axes."""
-    drawn = {
-        tuple(point): (to_hex(color), number)
-        for number, collection in enumerate(ax.collections)
-        for point, color in zip(collection.get_offsets(), collection.get_facecolors(), strict=True)
-    }
-    return [drawn[tuple(point)] for point in run["embedding"].values[:, sides]]
-
-
-def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
-
-
-def written(ax):
-    ax.figure.canvas.draw()
-    return [text for artist in ax.artists if isinstance(artist, Names) for text in artist.written]
 
 
 def test_colour_and_shape_show_two_classes(ax):
@@ -121,7 +96,7 @@ def test_ellipses_have_the_shape_of_the_covariances_on_one_scale(ax):
 
 
 def test_a_crowd_becomes_pixels_in_the_same_places_and_colours(ax, monkeypatch):
-    monkeypatch.setattr(map_module, "MOST_MARKS", 5)
+    monkeypatch.setattr(marks_module, "MOST_MARKS", 5)
     run = made_up_run(8)
     image = wt.plot_map(run, ax=ax).images[0]
     left, right, bottom, _ = image.get_extent()
@@ -249,6 +224,7 @@ def test_missing_glyphs_become_one_sentence(tmp_path, recwarn):
 def test_files_need_neither_pyplot_nor_bokeh_and_notebooks_get_pyplot(tmp_path):
     script = """
 import sys, wtsne_dask as wt
+from tests.views.drawn import legend, marks, written
 from tests.views.runs import made_up_run
 from wtsne_dask.views.outputs import write_views
 write_views(made_up_run(5), sys.argv[1])

@@ -1,5 +1,7 @@
 """What the pictures show."""
 
+from argparse import BooleanOptionalAction
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +33,7 @@ class MapStyle:
 
     color: str | None = option(
         None,
-        "cluster (the default), label, n, noise, stability, a part of the key, mean:FEATURE, "
+        "cluster (the default), label, n, noise, stability, a covariate, mean:FEATURE, "
         "spread:FEATURE or correlation:FEATURE,FEATURE",
         metavar="WHAT",
     )
@@ -43,6 +45,16 @@ class MapStyle:
         None, "draw each unit as its covariance ellipse in two features", metavar="F,G"
     )
     view: str = option("xy", "side from which a 3-D map is seen", choices=VIEWS)
+    highlight: str | Sequence[str] | None = option(
+        None,
+        "units to pick out, by id or name; a part of the key, such as a state, picks all its units",
+        nargs="+",
+        action="extend",
+        metavar="UNIT",
+    )
+    paths: bool = option(
+        True, "in a run with --time, join the waves of each unit", action=BooleanOptionalAction
+    )
 
     def __post_init__(self) -> None:
         check_choice("view", self.view, VIEWS)

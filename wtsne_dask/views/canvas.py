@@ -1,6 +1,7 @@
 """What the figures share: axes to draw on, literal text, legends and files."""
 
 import re
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,7 @@ from matplotlib.legend import Legend
 from wtsne_dask.errors import InputError
 from wtsne_dask.store.files import replacing
 from wtsne_dask.units.names import printable
+from wtsne_dask.views.abbreviations import short_apart
 from wtsne_dask.views.coloring import DIVERGING, MISSING, SEQUENTIAL, Scale
 
 INK, MUTED = "#22262b", "#666b73"
@@ -32,7 +34,7 @@ _METADATA: dict[str, dict[str, None]] = {
     "pdf": {"CreationDate": None},
     "svg": {"Date": None},
 }
-_LEGEND_ROWS = 21
+_LEGEND_ROWS, _MOST_TICKS = 21, 10
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -53,10 +55,9 @@ def new_figure(rows: int = 1, columns: int = 1, panel: tuple[float, float] = PAN
     return figure
 
 
-def short(text: object, most: int = 40) -> str:
-    """Return text that fits one line of a figure."""
-    line = printable(text).strip()
-    return line if len(line) <= most else line[: most - 1] + "…"
+def wrapped(title: str) -> str:
+    """Return the title of an axis on up to three lines."""
+    return textwrap.fill(printable(title), 52, max_lines=3, placeholder="…")
 
 
 def add_note(ax: Axes, note: str) -> None:
@@ -83,9 +84,10 @@ def add_legend(ax: Axes, sections: Sequence[tuple[str, Sequence[tuple[Artist, st
         labelspacing=0.35,
         columnspacing=0.6,
     )
-    for text, (handle, name) in zip(legend.get_texts(), rows, strict=True):
+    names = short_apart((name for _, name in rows), 28)
+    for text, (handle, _), name in zip(legend.get_texts(), rows, names, strict=True):
         weight = "bold" if handle is blank else "normal"
-        text.set(text=short(name, 24), color=INK, fontweight=weight, **LITERAL)
+        text.set(text=name, color=INK, fontweight=weight, **LITERAL)
     return legend
 
 
@@ -99,7 +101,11 @@ def add_scale(ax: Axes, scale: Scale, location: str = "right") -> np.ndarray:
     bar = ax.figure.colorbar(
         mappable, ax=ax, location=location, shrink=0.6, aspect=24, pad=0.02, extend=extend
     )
-    bar.set_label(short(scale.title, 60), color=INK, fontsize=9, **LITERAL)
+    bar.set_label(wrapped(scale.title), color=INK, fontsize=9, **LITERAL)
+    if scale.levels:
+        step = -(-len(scale.levels) // (_MOST_TICKS if location == "right" else _MOST_TICKS // 2))
+        names = short_apart(scale.levels.values(), 20)
+        bar.set_ticks(list(scale.levels)[::step], labels=names[::step], **LITERAL)
     bar.ax.tick_params(labelsize=8, length=2)
     bar.ax.spines[:].set_visible(False)
     return mappable.to_rgba(np.ma.masked_invalid(scale.values))

@@ -19,10 +19,11 @@ from wtsne_dask.views.canvas import (
     add_scale,
     axes_or_new,
 )
-from wtsne_dask.views.coloring import MISSING, MOST_CLASSES, Scale, resolve
+from wtsne_dask.views.coloring import MISSING, MOST_CLASSES, Scale, doubtful, resolve
 from wtsne_dask.views.geography import Geography, Rings, match_shapes, read_shapes
 
 HATCHES = ("", "/////", ".....", "xxxxx")
+_PALE = 0.4
 
 
 def plot_choropleth(
@@ -59,6 +60,8 @@ def draw_choropleth(run: xr.Dataset, geography: Geography, color: Any, ax: Axes 
         ]
         add_legend(ax, [(classes.title, entries)])
 
+    hollow, reason = doubtful(run)
+    colors[hollow, 3] = _PALE  # an area without a fill would have no colour left
     shapes, owner = geography.shapes, geography.owner
     _fill(ax, [shapes[at] for at in np.flatnonzero(owner < 0)], facecolor="white", edgecolor="0.7")
     for number, hatch in enumerate(HATCHES):
@@ -70,6 +73,7 @@ def draw_choropleth(run: xr.Dataset, geography: Geography, color: Any, ax: Axes 
     shapeless, empty = run.sizes["unit"] - len(np.unique(owner[owner >= 0])), (owner < 0).sum()
     notes = [f"units without a shape: {shapeless:,}"] * bool(shapeless)
     notes += [f"shapes without a unit (white): {empty:,}"] * bool(empty)
+    notes += [f"pale: {reason}"] * bool(reason)
     add_note(ax, "\n".join(notes))
     return ax
 

@@ -1,16 +1,20 @@
 """What a colour stands for, and which colour it is. The figures and the report share this."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.findings.traits import correlations, spreads
-from wtsne_dask.schema import RunRecord, require
+from wtsne_dask.findings.traits import correlations, data_units, spreads
+from wtsne_dask.schema import Covariate, RunRecord, require
+from wtsne_dask.units.covariates import covariate_values, covariates_of
 from wtsne_dask.units.features import find_feature, find_feature_pair
+from wtsne_dask.units.keys import ids_of, in_order_of, index_of, spell
+from wtsne_dask.views.abbreviations import short_apart
+from wtsne_dask.views.titles import feature_titles
 
 # Petroff's ten colours (arXiv:2107.02270), which stay apart under colour-blindness.
 PALETTE = (
@@ -20,7 +24,14 @@ PALETTE = (
 MISSING = "#d8d8d8"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 MOST_CLASSES = 4 * len(PALETTE)
-_NEAR_CLUSTERS = 8
+_DOUBTS = {"unlike_map": "unlike the map", "mostly_noise": "mostly noise"}
+
+
+class Hollow(NamedTuple):
+    """Which units are drawn hollow, and what the legend calls them."""
+
+    units: np.ndarray
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,7 @@ class Scale:
     title: str
     values: np.ndarray
     diverging: bool = False
+    levels: dict[float, str] = field(default_factory=dict)  # names of ordered values, ascending
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -70,12 +82,20 @@ class Scale:
         known = self.values[np.isfinite(self.values)]
         if self.diverging or not len(known):
             return -1.0, 1.0
+        if self.levels:
+            return min(self.levels), max(self.levels)
         low, high = np.quantile(known, [0.01, 0.99], method="nearest")
         return (float(low), float(high)) if low < high else (float(known.min()), float(known.max()))
 
 
-def as_map(run: xr.Dataset | xr.DataArray) -> xr.Dataset:
-    """Accept a run, or the bare result of `embed`."""
+def as_map(run: Any) -> xr.Dataset:
+    """Accept a run, the bare result of `embed`, or a table with a row per unit."""
+    if isinstance(run, pd.DataFrame | np.ndarray):
+        if run.ndim != 2 or run.shape[1] not in (2, 3) or np.asarray(run).dtype.kind not in "iuf":
+            raise InputError("A map is a row of two or three numbers for each unit.")
+        index = index_of(run)
+        ids = None if index is None else {"unit": ids_of(index)}
+        run = xr.DataArray(np.asarray(run, float), ids, ("unit", "axis"))
     dataset = run.to_dataset(name="embedding") if isinstance(run, xr.DataArray) else run
     require(dataset, "embedding")
     if dataset["embedding"].dims != ("unit", "axis"):
@@ -89,6 +109,14 @@ def per_unit_names(run: xr.Dataset) -> list[str]:
     return ["n" if name == "row_size" else name for name in names if name not in ("unit", "name")]
 
 
+def doubtful(run: xr.Dataset) -> Hollow:
+    """Return the units whose place should not be trusted."""
+    for name, reason in _DOUBTS.items():
+        if name in run and run[name].values.any():
+            return Hollow(run[name].values.astype(bool), reason)
+    return Hollow(np.zeros(run.sizes["unit"], bool), "")
+
+
 def resolve(run: xr.Dataset, what: Any) -> Classes | Scale:
     """Turn a choice of colour, or an array with a value per unit, into values."""
     if what is None:
@@ -97,11 +125,30 @@ def resolve(run: xr.Dataset, what: Any) -> Classes | Scale:
             return Classes("", np.zeros(run.sizes["unit"], int), [""])
     if not isinstance(what, str):
         return _from_values(str(getattr(what, "name", None) or ""), _aligned(run, what))
+    covariates = covariates_of(run) if "row_size" in run else []
+    known = {each.column: each for each in covariates if each.column not in run}
+    known |= {each.name: each for each in covariates}
     variable = "row_size" if what == "n" and "n" not in run else what
+    if what in known and variable != "row_size":
+        return _from_covariate(run, known[what])
     if variable in run and run[variable].dims == ("unit",):
         found = _from_values(what, run[variable].values)
         column = RunRecord.of(run).parameters.get("label")
         return replace(found, title=str(column)) if what == "label" and column else found
+    return _from_moments(run, what)
+
+
+def as_classes(coloring: Classes | Scale, most: int) -> Classes | None:
+    """Return classes for marker shapes: also of ordered values, and of a few whole numbers."""
+    if isinstance(coloring, Classes):
+        return coloring
+    codes, found = pd.factorize(coloring.values, sort=True)
+    if not coloring.levels and (not 0 < len(found) <= most or (found % 1).any()):
+        return None
+    return Classes(coloring.title, codes, [coloring.levels.get(x, spell(x)) for x in found])
+
+
+def _from_moments(run: xr.Dataset, what: str) -> Scale:
     kind, _, features = what.partition(":")
     if kind not in ("mean", "spread", "correlation") or not features:
         raise InputError(
@@ -113,54 +160,42 @@ def resolve(run: xr.Dataset, what: Any) -> Classes | Scale:
     if kind == "correlation":
         first, second = find_feature_pair(run, features)
         values = correlations(covariance, np.array([first]), np.array([second]))[:, 0]
-        return Scale(f"correlation of {names[first]} and {names[second]}", values, diverging=True)
-    feature = find_feature(run, features)
-    values = run["mean"].values if kind == "mean" else spreads(covariance)
-    return Scale(f"{kind} of {names[feature]}", values[:, feature])
+        one, other = short_apart(names[[first, second]], 32)
+        return Scale(f"correlation of {one} and {other}", values, diverging=True)
+    feature, own = find_feature(run, features), data_units(run)
+    values = own.means(run["mean"].values) if kind == "mean" else own.spreads(spreads(covariance))
+    return Scale(f"{kind} of {feature_titles(run)[feature]}", values[:, feature])
 
 
-def cluster_colors(points: np.ndarray, clusters: Classes) -> list[str]:
-    """Give each cluster a colour. Where colours must repeat, they do so far apart on the map."""
-    count = len(clusters.names)
-    if count <= len(PALETTE):
-        return clusters.colors
-    from scipy.spatial import KDTree
-
-    centers = points[central_members(points, clusters.codes)]
-    near = KDTree(centers).query(centers, _NEAR_CLUSTERS + 1)[1].tolist()
-    adjacent = [set(row) for row in near]
-    for cluster, row in enumerate(near):
-        for other in row:
-            adjacent[other].add(cluster)
-    chosen: list[str] = []
-    for cluster in range(count):
-        taken = {chosen[other] for other in adjacent[cluster] if other < cluster}
-        turn = [PALETTE[(cluster + step) % len(PALETTE)] for step in range(len(PALETTE))]
-        chosen.append(next((color for color in turn if color not in taken), turn[0]))
-    return chosen
-
-
-def central_members(points: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Return each class's member nearest to its median: the median may lie between two parts."""
-    known = np.flatnonzero(codes >= 0)
-    points, codes = points[known], codes[known]
-    medians = pd.DataFrame(points).groupby(codes).transform("median").to_numpy()
-    offset = pd.Series(((points - medians) ** 2).sum(axis=1))
-    return known[offset.groupby(codes).idxmin().to_numpy()]
+def _from_covariate(run: xr.Dataset, covariate: Covariate) -> Classes | Scale:
+    values = covariate_values(run, covariate)
+    if covariate.kind == "number":
+        return Scale(covariate.column, values)
+    if covariate.kind == "class":
+        return replace(_from_values("", values), title=covariate.column)
+    names = [covariate.value_labels.get(level, level) for level in covariate.levels]
+    names = list(dict.fromkeys(names))
+    places = _numbers(names)  # years keep their gaps, and words are evenly spaced
+    if not (np.diff(places) > 0).all() or not np.isfinite(places).all():
+        places = np.arange(len(names), dtype=float)
+    values = np.append(places, np.nan)[pd.Index(names).get_indexer(values)]
+    return Scale(covariate.column, values, levels=dict(zip(places.tolist(), names, strict=True)))
 
 
 def _aligned(run: xr.Dataset, values: Any) -> np.ndarray:
-    """Values labelled by unit id are matched by id, and others by position."""
-    if isinstance(values, xr.DataArray) and "unit" in values.indexes and values.ndim == 1:
-        values = values.to_series()
-    if isinstance(values, pd.Series) and values.index.isin(run.indexes["unit"]).any():
-        return values.reindex(run.indexes["unit"]).to_numpy()
-    if np.shape(values) != (run.sizes["unit"],):
+    """Values labelled by the units' keys are matched by id, and others by position."""
+    index, wanted = index_of(values), index_of(run)
+    if np.ndim(values) != 1 or (index is None and len(values) != run.sizes["unit"]):
         raise InputError(
             f"Expected a value for each of {run.sizes['unit']:,} units, "
             f"not an array of shape {np.shape(values)}."
         )
-    return np.asarray(values)
+    if index is not None and wanted is not None and (any(index.names) or index.dtype.kind != "i"):
+        # Unlike a score, a figure can show that some units have no value.
+        given = pd.Series(np.asarray(values), ids_of(index))
+        if given.index.is_unique and given.index.isin(ids_of(wanted)).any():
+            values = given.reindex(ids_of(wanted))
+    return np.asarray(in_order_of(run, values))
 
 
 def _from_values(title: str, values: np.ndarray) -> Classes | Scale:
@@ -168,8 +203,11 @@ def _from_values(title: str, values: np.ndarray) -> Classes | Scale:
         return Scale(title, values.astype(float))
     column = pd.Series(values)
     codes, found = pd.factorize(column.mask(column == "") if values.dtype.kind in "OUT" else column)
-    names = [str(name) for name in found]
-    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)
-    order = np.lexsort([np.array(names, dtype=str), numbers])  # 2 before 10, then the words
+    names = [spell(name) for name in found]
+    order = np.lexsort([np.array(names, dtype=str), _numbers(names)])  # 2 before 10, then words
     rank = np.append(np.argsort(order), -1)
     return Classes(title, rank[codes], [names[i] for i in order], clusters=title == "cluster")
+
+
+def _numbers(names: list[str]) -> np.ndarray:
+    return pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").to_numpy(float)

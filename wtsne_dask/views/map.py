@@ -3,110 +3,81 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
-from matplotlib.lines import Line2D
+from matplotlib.colors import to_rgba
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.findings.traits import sample_positions
+from wtsne_dask.findings.waves import Waves, waves_of
+from wtsne_dask.options.declare import as_list
 from wtsne_dask.options.views import MapStyle
 from wtsne_dask.schema import require
 from wtsne_dask.units.features import find_feature_pair
 from wtsne_dask.units.names import display_names
-from wtsne_dask.views.canvas import (
-    MOST_VECTOR_MARKS,
-    MUTED,
-    PANEL,
-    add_legend,
-    add_note,
-    add_scale,
-    axes_or_new,
-    short,
-)
-from wtsne_dask.views.coloring import (
-    MISSING,
-    MOST_CLASSES,
-    PALETTE,
-    Classes,
-    Scale,
-    as_map,
-    central_members,
-    cluster_colors,
-    resolve,
-)
+from wtsne_dask.views.abbreviations import short_apart
+from wtsne_dask.views.canvas import PANEL, add_legend, add_note, axes_or_new
+from wtsne_dask.views.coloring import MISSING, Classes, as_classes, as_map, doubtful, resolve
 from wtsne_dask.views.ellipses import draw_ellipses
+from wtsne_dask.views.highlight import highlighted
+from wtsne_dask.views.marks import MARKERS, MOST_MARKS, Marks, style_marks
 from wtsne_dask.views.names import Names
+from wtsne_dask.views.paths import draw_paths, wave_labels
 
-MARKERS = ("o", "^", "s", "D", "v", "P", "*", "<")
-NO_CLASS_MARKER = "X"
-MOST_MARKS = 50_000  # beyond this, units are pixels
-MOST_SHAPES = 10_000  # beyond this, marks are too small to have a shape
 MOST_ELLIPSES = 1_000
-ALL_NAMED, _SOME_NAMED, _MOST_CLUSTER_NUMBERS = 60, 2_000, 80
-
-Section = tuple[str, list[tuple[Line2D, str]]]
+ALL_NAMED, _SOME_NAMED, _MOST_WAVES_NAMED = 60, 2_000, 24
 
 
 def plot_map(
-    run: xr.Dataset | xr.DataArray,
+    run: xr.Dataset | xr.DataArray | pd.DataFrame,
     *,
     color: Any = MapStyle.color,
     shape: Any = MapStyle.shape,
     names: int | None = MapStyle.names,
     ellipses: str | tuple[str, str] | None = MapStyle.ellipses,
     view: str = MapStyle.view,
+    highlight: Any = MapStyle.highlight,
+    paths: bool = MapStyle.paths,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a run's map, or the result of `embed`, and return the axes.
+    """Draw a run's map, the result of `embed` or an estimator's `embedding_`, and return the axes.
 
-    `color` is "cluster", "label", another per-unit variable, "mean:F", "spread:F",
+    `color` is "cluster", "label", a covariate or other per-unit variable, "mean:F", "spread:F",
     "correlation:F,G", or a value per unit. `shape` is a second class. `names` is the most names
     to write. `ellipses` names two features whose covariance is drawn around each unit.
+    `highlight` names units to pick out. In a run with `time`, `paths` joins their waves, or
+    without `highlight` those of all units.
     """
-    style = MapStyle(color=color, shape=shape, names=names, ellipses=ellipses, view=view)
+    style = MapStyle(names=names, ellipses=ellipses, view=view, paths=paths)
     run = as_map(run)
-    points, coloring = _points(run, style.view), resolve(run, style.color)
-    shapes = None if style.shape is None else _shapes(run, style.shape)
+    points, waves = _points(run, style.view), waves_of(run)
+    picked = highlighted(run, waves, highlight) if as_list(highlight) else None
+    coloring = picked if picked is not None and color is None else resolve(run, color)
+    shapes = None if shape is None else _shapes(run, shape)
     covariances = None if style.ellipses is None else _covariances(run, style.ellipses)
     ax = axes_or_new(ax)
 
-    sections: list[Section] = []
-    notes = [f"{style.view[0]} across, {style.view[1]} up"] * (run.sizes["axis"] == 3)
-    markers = np.zeros(len(points), int)
-    if isinstance(coloring, Scale):
-        colors = add_scale(ax, coloring, "right" if shapes is None else "bottom")
-        notes += ["grey: undefined"] * bool(np.isnan(coloring.values).any())
-    elif coloring.clusters and len(coloring.names) > len(PALETTE):
-        colors = to_rgba_array([*cluster_colors(points, coloring), MISSING])[coloring.codes]
-        centers = points[central_members(points, coloring.codes)[: 4 * _MOST_CLUSTER_NUMBERS]]
-        numbers = coloring.names[: len(centers)]
-        ax.add_artist(
-            Names(centers, numbers, 0, _MOST_CLUSTER_NUMBERS, centers, size=8, weight="bold")
-        )
-        notes.append(f"{len(coloring.names):,} clusters, numbered by size; colours repeat")
-    else:
-        spare_markers = shapes is None and len(points) <= MOST_SHAPES
-        classes = coloring.largest(MOST_CLASSES if spare_markers else len(PALETTE))
-        colors = to_rgba_array([*classes.colors, MISSING])[classes.codes]
-        markers = np.append(classes.variants, 0)[classes.codes]
-        if classes.names != [""]:
-            sections.append(_key(classes, classes.colors, classes.variants, (MISSING, MARKERS[0])))
-    if shapes is not None:
-        markers = shapes.codes
-        sections.append(_key(shapes, [MUTED] * len(shapes.names), np.arange(len(shapes.names))))
-
-    diameter = float(np.clip(110 * _room(ax) / np.sqrt(len(points)), 0.9, 8))
+    marks = style_marks(ax, points, coloring, shapes, doubtful(run))
+    notes = [f"{style.view[0]} across, {style.view[1]} up"] * (run.sizes["axis"] == 3) + marks.notes
+    shown = np.ones(len(points), bool) if picked is None else picked.codes >= 0
+    marks.colors[~shown] = to_rgba(MISSING)
+    diameter = _diameter(ax, len(points))
     if covariances is not None:
-        notes.append(_add_ellipses(ax, points, covariances, colors))
+        notes.append(_add_ellipses(ax, points, covariances, marks.colors))
         diameter *= 0.6 if shapes is not None else 0.3
-    if len(points) > MOST_MARKS:
-        _draw_pixels(ax, points, colors)
+    if picked is None:
+        marks.draw(ax, np.flatnonzero(shown), diameter)
+        _add_names(ax, run, points, style.names, diameter)
     else:
-        _draw_marks(ax, points, colors, markers, diameter)
-    _add_names(ax, run, points, style.names, diameter)
-    if sections:
-        add_legend(ax, sections)
+        marks.draw(ax, np.flatnonzero(~shown), 0.8 * diameter, faint=True)
+        diameter = (diameter + _diameter(ax, shown.sum())) / 2
+        marks.draw(ax, np.flatnonzero(shown), diameter)
+        _name_picked(ax, run, waves, marks, shown, style.names, diameter)
+    if waves is not None and style.paths:
+        notes += draw_paths(ax, waves, marks, shown)
+    if marks.sections:
+        add_legend(ax, marks.sections)
     add_note(ax, "\n".join(notes))
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
@@ -122,10 +93,10 @@ def panel_size(run: xr.Dataset, view: str) -> tuple[float, float]:
     return PANEL[0], round(float(height), 1)
 
 
-def _room(ax: Axes) -> float:
-    """Return how much smaller marks must be in a narrow panel than in one of the usual width."""
-    inches = ax.bbox.width / ax.figure.dpi
-    return float(np.clip(inches / (0.7 * PANEL[0]), 0.5, 1))
+def _diameter(ax: Axes, count: int) -> float:
+    """Return the points that suit so many marks. In a narrow panel they are smaller."""
+    room = np.clip(ax.bbox.width / ax.figure.dpi / (0.7 * PANEL[0]), 0.5, 1)
+    return float(np.clip(110 * room / np.sqrt(count), 0.9, 8))
 
 
 def _points(run: xr.Dataset, view: str) -> np.ndarray:
@@ -136,8 +107,8 @@ def _points(run: xr.Dataset, view: str) -> np.ndarray:
 
 
 def _shapes(run: xr.Dataset, shape: Any) -> Classes:
-    shapes = resolve(run, shape)
-    if isinstance(shapes, Scale):
+    shapes = as_classes(resolve(run, shape), len(MARKERS))
+    if shapes is None:
         raise InputError("Marker shapes need classes, such as 'label' or 'cluster', not numbers.")
     if run.sizes["unit"] > MOST_MARKS:
         raise InputError(
@@ -153,62 +124,11 @@ def _covariances(run: xr.Dataset, features: str | tuple[str, str]) -> xr.DataArr
     return run["covariance"].isel(feature=pair, other_feature=pair)
 
 
-def _key(
-    classes: Classes,
-    colors: list[str],
-    markers: np.ndarray,
-    rest: tuple[str, str] = (MUTED, NO_CLASS_MARKER),
-) -> Section:
-    marks = [*zip(colors, [MARKERS[i] for i in markers], classes.names, strict=True)]
-    marks += [(*rest, classes.rest)] * bool((classes.codes < 0).any())
-    return classes.title, [
-        (Line2D([], [], color=color, marker=marker, markeredgewidth=0, linestyle="none"), name)
-        for color, marker, name in marks
-    ]
-
-
-def _shuffled(count: int) -> np.ndarray:
-    """Ids are sorted, so drawing in their order would bury the first classes under the last."""
-    return np.random.default_rng(0).permutation(count)
-
-
-def _draw_marks(
-    ax: Axes, points: np.ndarray, colors: np.ndarray, markers: np.ndarray, diameter: float
-) -> None:
-    order = _shuffled(len(points))
-    for marker in np.unique(markers):
-        chosen = order[markers[order] == marker]
-        ax.scatter(
-            points[chosen, 0],
-            points[chosen, 1],
-            s=diameter**2,
-            c=colors[chosen],
-            marker=(*MARKERS, NO_CLASS_MARKER)[marker],
-            # The outline keeps the pale middle of a diverging scale visible on white.
-            edgecolors=(0, 0, 0, 0.35),
-            linewidths=0.3 if diameter > 3 else 0,
-            rasterized=len(points) > MOST_VECTOR_MARKS,
-        )
-
-
-def _draw_pixels(ax: Axes, points: np.ndarray, colors: np.ndarray) -> None:
-    """Each pixel shows one of its units at random, so no colour appears that the key lacks."""
-    low, span = points.min(axis=0), np.ptp(points, axis=0).max() or 1.0
-    step = span / np.clip(1.4 * np.sqrt(len(points)), 400, 800)
-    order = _shuffled(len(points))
-    column, row = ((points[order] - low) / step).astype(int).T
-    image = np.zeros((row.max() + 1, column.max() + 1, 4), np.uint8)
-    image[row, column] = np.round(255 * colors[order])
-    right, top = low + step * np.array(image.shape[1::-1])
-    ax.use_sticky_edges = False
-    ax.imshow(image, origin="lower", extent=(low[0], right, low[1], top), interpolation="nearest")
-
-
 def _add_ellipses(
     ax: Axes, points: np.ndarray, covariances: xr.DataArray, colors: np.ndarray
 ) -> str:
     """Draw ellipses on one common scale, and return their caption."""
-    chosen = _shuffled(len(points))[:MOST_ELLIPSES]
+    chosen = sample_positions(len(points), MOST_ELLIPSES)
     values = covariances.values[chosen]
     usual = np.quantile(np.trace(values, axis1=1, axis2=2), 0.8) or values.max() or 1.0
     radius = np.ptp(points, axis=0).max() * min(0.07, 0.4 / np.sqrt(len(chosen)))
@@ -220,7 +140,7 @@ def _add_ellipses(
         edgecolors=colors[chosen],
         linewidths=0.6,
     )
-    across, up = (short(name, 24) for name in covariances["feature"].values)
+    across, up = short_apart(covariances["feature"].values, 24)
     some = f" of {len(chosen):,} random units" * (len(chosen) < len(points))
     return f"ellipses{some}: covariance of {across} (across) and {up} (up), on one scale"
 
@@ -240,3 +160,24 @@ def _add_names(
     others = points[sample_positions(len(points), _SOME_NAMED)]
     names = list(display_names(run)[chosen])
     ax.add_artist(Names(points[chosen], names, diameter / 2, most, others, size=size))
+
+
+def _name_picked(
+    ax: Axes,
+    run: xr.Dataset,
+    waves: Waves | None,
+    marks: Marks,
+    shown: np.ndarray,
+    most: int | None,
+    diameter: float,
+) -> None:
+    units = np.flatnonzero(shown)
+    names = list(display_names(run)[units])
+    if waves is not None:
+        units, names = wave_labels(waves, shown)
+    if most is None:
+        most = ALL_NAMED
+        if waves is not None and len(units) > _MOST_WAVES_NAMED:  # only the paths' ends
+            most = min(most, 2 * len(np.unique(waves.series[units])))
+    points = marks.points[units[:_SOME_NAMED]]
+    ax.add_artist(Names(points[:most], names[:most], diameter / 2, most, points, size=7.5))

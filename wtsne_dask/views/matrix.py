@@ -1,18 +1,19 @@
 """The distance matrix, ordered by cluster."""
 
-from dataclasses import asdict
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
 from wtsne_dask.distances.matrix.lazy import distance_matrix
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.findings.traits import sample_positions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord, require
 from wtsne_dask.units.layout import select_units
 from wtsne_dask.units.names import display_names
-from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new, short
+from wtsne_dask.views.abbreviations import short_apart
+from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new
 from wtsne_dask.views.coloring import Scale
 
 MOST_UNITS = 1_000  # more would be narrower than a pixel
@@ -48,7 +49,7 @@ def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(*ticks, fontsize=8)
     ax.set_xlabel("cluster")
     if len(order) <= _MOST_NAMED:
-        names = [short(name, 28) for name in display_names(run)[chosen[order]]]
+        names = short_apart(display_names(run)[chosen[order]], 28)
         ax.set_yticks(range(len(order)), names, fontsize=min(9, 280 / len(order)), **LITERAL)
     else:
         ax.set_yticks(*ticks, fontsize=8)
@@ -63,20 +64,17 @@ def plot_matrix(run: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 
 def _distances(run: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the units to show, and their matrix."""
-    metric, summary, n = (
-        RunRecord.of(run).options(Metric),
-        run.attrs.get("summary", {}),
-        run.sizes["unit"],
-    )
-    cheap, whole = metric.method == "gaussian", run.get("matrix")
-    stored = summary.get("parameters", {}).get("matrix") and summary.get("n_units") == n
+    record, n = RunRecord.of(run), run.sizes["unit"]
+    metric = record.options(Metric)
+    cheap, whole = method_for(metric).cheap, run.get("matrix")
+    stored = record.parameters.get("matrix") and record.n_units == n
     if whole is None and not cheap and stored and (store := run["samples"].encoding.get("store")):
-        whole = distance_matrix(run, store=store, **asdict(metric))
+        whole = distance_matrix(ScannedUnits.of_run(run), metric=metric, store=store)
     chosen = sample_positions(n, MOST_UNITS if cheap or whole is not None else MOST_SOLVED)
     if whole is not None:
         return chosen, whole.isel(unit=chosen, other=chosen).values
     units = select_units(run, run["unit"].values[chosen])
-    return chosen, distance_matrix(units, **asdict(metric)).values
+    return chosen, distance_matrix(ScannedUnits.of_run(units), metric=metric).values
 
 
 def _order(matrix: np.ndarray, clusters: np.ndarray) -> np.ndarray:

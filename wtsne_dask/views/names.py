@@ -12,7 +12,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.text import Text
 from matplotlib.transforms import IdentityTransform
 
-from wtsne_dask.views.canvas import INK, LITERAL, short
+from wtsne_dask.views.abbreviations import short_apart
+from wtsne_dask.views.canvas import INK, LITERAL
 
 # Where a name may stand, seen from its point: right, left, above, below, and the corners.
 _BESIDE = np.array([[1, 0], [-1, 0], [0, 1], [0, -1], [1, 0.7], [-1, 0.7], [1, -0.7], [-1, -0.7]])
@@ -40,7 +41,7 @@ class Names(Artist):
         **font: Any,
     ) -> None:
         super().__init__()
-        self._points, self._names = points, [short(name, 28) for name in names]
+        self._points, self._names = points, short_apart(names, 28)
         self._gap, self._most, self._font = gap, most, FontProperties(**font)
         self._marks, self._some = marks, len(marks) > most
         self.written: list[Text] = []

@@ -7,12 +7,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wtsne_dask.findings.pairs import correlation_gaps, load_pair, mean_gap
-from wtsne_dask.findings.traits import sample_positions, spreads
+from wtsne_dask.findings.traits import data_units, sample_positions, spreads
 from wtsne_dask.kernels.moments import Moments
 from wtsne_dask.units.features import find_feature_pair
 from wtsne_dask.units.names import display_names
-from wtsne_dask.views.canvas import LITERAL, axes_or_new, new_figure, short
+from wtsne_dask.views.abbreviations import short_apart
+from wtsne_dask.views.canvas import LITERAL, axes_or_new, new_figure, wrapped
 from wtsne_dask.views.ellipses import draw_ellipses
+from wtsne_dask.views.titles import feature_titles
 
 COLORS, MARKERS = ("#3f90da", "#e76300"), ("o", "^")
 _DARK = ("#17518a", "#9c3a00")
@@ -39,18 +41,20 @@ def plot_pair(
     names = [str(name) for name in display_names(run)[positions]]
     if names[0] == names[1]:
         names = list(run["unit"].values[positions])
-    clouds = [(samples[:, shown], weight) for samples, weight in map(packed.unit, (0, 1))]
+    own, titles = data_units(run), feature_titles(run)
+    clouds = [(own.means(x)[:, shown], weight) for x, weight in map(packed.unit, (0, 1))]
     if len(shown) == 1:
         _draw_cumulative(ax, clouds)
-        label_axes(ax, [*run["feature"].values, "cumulative share"], names)
+        label_axes(ax, [*titles, "cumulative share"], names)
         return ax
     draw_clouds(ax, clouds, names)
-    factor = moments.factor[:, shown]
+    mean = own.means(moments.mean)[:, shown]
+    factor = (own.spread[:, None] * moments.factor)[:, shown]
     style = {"facecolors": "none", "edgecolors": _DARK, "linewidths": 1.5, "zorder": 3}
-    draw_ellipses(ax, moments.mean[:, shown], 4 * factor @ factor.transpose(0, 2, 1), **style)
-    across, up = moments.mean[:, shown].T
+    draw_ellipses(ax, mean, 4 * factor @ factor.transpose(0, 2, 1), **style)
+    across, up = mean.T
     ax.scatter(across, up, c=_DARK, marker="+", s=90, linewidths=1.5, zorder=4)
-    label_axes(ax, run["feature"].values[shown], names)
+    label_axes(ax, [titles[at] for at in shown], names)
     return ax
 
 
@@ -73,13 +77,13 @@ def pair_figure(run: xr.Dataset, a: object, b: object) -> Figure:
 
 def draw_clouds(ax: Axes, clouds: list[tuple[np.ndarray, np.ndarray]], names: list[str]) -> None:
     """Scatter two weighted sets of points. Where one is thinned, its name says so."""
-    marks = []
+    marks, brief = [], short_apart(names, 18)
     for unit, (points, weight) in enumerate(clouds):
         points, merged = np.unique(points, axis=0, return_inverse=True)
         share = np.bincount(merged, weight)
         chosen = sample_positions(len(points), MOST_SAMPLES)
         if len(chosen) < len(points):
-            names[unit] = f"{short(names[unit], 18)} ({len(chosen):,} shown)"
+            names[unit] = f"{brief[unit]} ({len(chosen):,} shown)"
         marks.append((points[chosen], share[chosen] / share[chosen].sum()))
     ink = min(40 * max(len(points) for points, _ in marks), 6_000)
     ink = min(ink, 500 / max(share.max() for _, share in marks))
@@ -90,10 +94,10 @@ def draw_clouds(ax: Axes, clouds: list[tuple[np.ndarray, np.ndarray]], names: li
         )
 
 
-def label_axes(ax: Axes, features: np.ndarray | list[str], names: list[str]) -> None:
+def label_axes(ax: Axes, features: list[str], names: list[str]) -> None:
     """Name the axes, and the two units above them."""
-    ax.set_xlabel(short(features[0], 60), **LITERAL)
-    ax.set_ylabel(short(features[1], 50), **LITERAL)
+    ax.set_xlabel(wrapped(features[0]), **LITERAL)
+    ax.set_ylabel(wrapped(features[1]), **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=9)
     handles = [
@@ -104,8 +108,8 @@ def label_axes(ax: Axes, features: np.ndarray | list[str], names: list[str]) -> 
     legend = ax.legend(
         handles, "ab", loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, **tight
     )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=short(name, 32), fontsize=9, **LITERAL)
+    for text, name in zip(legend.get_texts(), short_apart(names, 32), strict=True):
+        text.set(text=name, fontsize=9, **LITERAL)
 
 
 def _most_apart(moments: Moments) -> tuple[int, ...]:

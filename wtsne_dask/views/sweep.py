@@ -12,7 +12,7 @@ from wtsne_dask.errors import InputError, listed
 from wtsne_dask.views.canvas import axes_or_new, new_figure, save_figure
 from wtsne_dask.views.coloring import PALETTE
 
-AXES = {"lam": "λ", "q": "q", "perplexity": "perplexity", "covariance": "covariance"}
+AXES = {"lam": "λ"} | {name: name for name in ("q", "perplexity", "covariance", "resolution")}
 SCORES = {
     "knn_accuracy": "kNN accuracy",
     "ari": "adjusted Rand index",
@@ -52,10 +52,11 @@ def plot_sweep(
         raise InputError(f"along must be one of {listed(settings)}, not {along!r}.")
     others = [name for name in settings if name != along]
     curves = list(product(names, np.ndindex(*(sweep.sizes[name] for name in others))))
+    grid = xr.Dataset(coords={name: sweep[name].values for name in settings})
     ax, entries = axes_or_new(ax), []
     x, line = sweep[along].values, "none" if along == "covariance" else "-"
     for number, ((name, cell), color) in enumerate(zip(curves, cycle(PALETTE))):
-        score = sweep[name].isel(dict(zip(others, cell, strict=True)))
+        score = sweep[name].broadcast_like(grid).isel(dict(zip(others, cell, strict=True)))
         values = score.transpose(along, ...).values.reshape(len(x), -1)
         marker = _MARKERS[number % len(_MARKERS)]
         (curve,) = ax.plot(x, values.mean(axis=1), color=color, marker=marker, ms=4, ls=line)

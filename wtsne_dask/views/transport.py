@@ -5,13 +5,27 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from wtsne_dask.distances.plan import transport_plan
 from wtsne_dask.errors import InputError
 from wtsne_dask.findings.traits import sample_positions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord
 from wtsne_dask.units.features import find_feature_pair
+from wtsne_dask.units.lookup import find_unit
+from wtsne_dask.units.names import display_names
 from wtsne_dask.views.canvas import MUTED, axes_or_new
 from wtsne_dask.views.pair import draw_clouds, label_axes
+from wtsne_dask.views.titles import feature_titles
 
 MOST_LINES = 400
+
+
+def named_plan(run: xr.Dataset, a: object, b: object) -> xr.Dataset:
+    """Return the plan between two units of a run, with the names that its figure should show."""
+    pair = [find_unit(run, unit) for unit in (a, b)]
+    plan = transport_plan(run, *run["unit"].values[pair], p=RunRecord.of(run).options(Metric).p)
+    titles = feature_titles(run, undone=False)  # moves are optimal in the scaled space alone
+    return plan.assign_attrs(units=list(display_names(run)[pair]), titles=titles)
 
 
 def plot_transport(
@@ -32,7 +46,8 @@ def plot_transport(
     travel = carried @ (source[start] - target[end]) ** 2
     farthest = sorted(np.argsort(-travel, kind="stable")[:2])
     shown = list(farthest if features is None else find_feature_pair(plan, features))
-    source, target, labels = source[:, shown], target[:, shown], list(plan["feature"].values[shown])
+    titles = list(plan.attrs.get("titles", plan["feature"].values))
+    source, target, labels = source[:, shown], target[:, shown], [titles[at] for at in shown]
     ax = axes_or_new(ax)
     if len(shown) == 1:  # one unit above the other
         source, target = np.insert(source, 1, 1, axis=1), np.insert(target, 1, 0, axis=1)

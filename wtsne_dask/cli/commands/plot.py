@@ -6,18 +6,21 @@ or the transport plan between them.
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wtsne_dask.cli.flags import add_flags, keywords
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_number
-from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.views import MapStyle, ViewOptions
-from wtsne_dask.schema import RunRecord
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
 
 # The flags of each figure. It cannot do without those in NEEDED.
 FLAGS = {
-    "map": ("color", "shape", "names", "ellipses", "view"),
+    "map": ("color", "shape", "names", "ellipses", "view", "highlight", "paths"),
     "matrix": (),
     "choropleth": ("color", "geojson", "geo_key"),
     "pair": ("units", "features"),
@@ -41,20 +44,28 @@ def configure(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     _check_flags(args)
 
-    import wtsne_dask as wt
-    from wtsne_dask import progress
-    from wtsne_dask.units.lookup import find_unit, namesakes
-    from wtsne_dask.units.names import display_names
-    from wtsne_dask.views import canvas, choropleth, geography
+    from wtsne_dask.pipeline.folder import derived_from
+    from wtsne_dask.views import canvas
     from wtsne_dask.views.map import panel_size
 
     canvas.check_format(args.out)
-    run = wt.open_run(args.folder)
+    with derived_from(args.folder, args.out) as run:
+        is_map = args.figure == "map"
+        usual = panel_size(run, args.view or MapStyle.view) if is_map else canvas.PANEL
+        figure = canvas.new_figure(panel=args.size or usual)
+        _draw(run, args, figure.axes[0])
+        warn(canvas.save_figure(figure, args.out))
+
+
+def _draw(run: "xr.Dataset", args: Namespace, ax: "Axes") -> None:
+    import wtsne_dask as wt
+    from wtsne_dask import progress
+    from wtsne_dask.units.lookup import namesakes
+    from wtsne_dask.views import choropleth, geography
+    from wtsne_dask.views.transport import named_plan
+
     for unit in args.units or ():
         warn(namesakes(run, unit))
-    usual = panel_size(run, args.view or MapStyle.view) if args.figure == "map" else canvas.PANEL
-    figure = canvas.new_figure(panel=args.size or usual)
-    ax = figure.axes[0]
     if args.figure == "map":
         wt.plot_map(run, ax=ax, **keywords(args, MapStyle))
     elif args.figure == "matrix":
@@ -67,13 +78,7 @@ def execute(args: Namespace) -> None:
     elif args.figure == "pair":
         wt.plot_pair(run, *args.units, features=args.features, ax=ax)
     else:
-        pair = [find_unit(run, unit) for unit in args.units]
-        plan = wt.transport_plan(
-            run, *run["unit"].values[pair], p=RunRecord.of(run).options(Metric).p
-        )
-        named = plan.assign_attrs(units=list(display_names(run)[pair]))
-        wt.plot_transport(named, features=args.features, ax=ax)
-    warn(canvas.save_figure(figure, args.out))
+        wt.plot_transport(named_plan(run, *args.units), features=args.features, ax=ax)
 
 
 def _check_flags(args: Namespace) -> None:

@@ -12,6 +12,7 @@ from wtsne_dask import __version__
 from wtsne_dask.findings.profiles import barycenter_caveat, cluster_profiles, rank_correlations
 from wtsne_dask.findings.traits import correlations, sample_positions, spreads
 from wtsne_dask.views import coloring
+from wtsne_dask.views.clusters import central_members, cluster_colors
 from wtsne_dask.views.coloring import Classes, Scale, per_unit_names, resolve
 from wtsne_dask.views.report.budget import LEADING_PAIRS, Detail, choose_detail
 from wtsne_dask.views.report.frames import slider_content, slider_path, standardized
@@ -112,7 +113,7 @@ def _column(column: Classes | Scale, run: xr.Dataset, shown: np.ndarray) -> dict
     content = {"title": column.title, "codes": (codes[:-1] - 1).astype(np.int32), "names": names}
     if column.clusters:
         points = run["embedding"].values[:, :2]
-        colors = coloring.cluster_colors(points, column)
+        colors = cluster_colors(points, column)
         keyed = [[at, colors[code], 0] for at, code in enumerate(present[1:])]
         return content | {"keyed": keyed, "rest": column.rest}
     kept, position = column.largest(coloring.MOST_CLASSES), {n: at for at, n in enumerate(names)}
@@ -155,7 +156,7 @@ def _profiles(
     profiles: xr.Dataset, typical: np.ndarray, clusters: np.ndarray, points: np.ndarray
 ) -> list[dict[str, Any]]:
     present, codes = np.unique(clusters, return_inverse=True)
-    central = dict(zip(present, coloring.central_members(points, codes), strict=True))
+    central = dict(zip(present, central_members(points, codes), strict=True))
     value = {name: profiles[name].values for name in profiles.variables}
     numbers = ("inside", "outside", "effect")
     return [

@@ -1,0 +1,26 @@
+"""What an axis or a colour bar says of a feature."""
+
+import xarray as xr
+
+from wtsne_dask.findings.traits import data_units
+from wtsne_dask.schema import Reading
+
+
+def feature_titles(units: xr.Dataset, undone: bool = True) -> list[str]:
+    """Return each feature's name, any change to its values, and its question.
+
+    `undone` says that the values are shown as they were before `--scale`.
+    """
+    reading = Reading.of(units)
+    preparation, questions = reading.preparation, reading.questions
+    scaled = "center" in preparation.get("fitted", {}) and not (undone and data_units(units).scaled)
+    steps = {
+        str(preparation.get("transform")): preparation.get("transform", "none") != "none",
+        "centred": preparation.get("center") == "rows",
+        "scaled": scaled,
+    }
+    changes = ", ".join(step for step, taken in steps.items() if taken)
+    return [
+        name + f" ({changes})" * bool(changes) + f": {questions.get(name)}" * (name in questions)
+        for name in map(str, units["feature"].values)
+    ]
