@@ -10,12 +10,11 @@ import pyarrow as pa
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.vectors import VectorOptions
-from wtsne_dask.tables.cells.numbers import NumberReader, look_numeric
+from wtsne_dask.tables.cells.numbers import NumberReader, holds_numbers, look_numeric
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.sheet import Sheet
 from wtsne_dask.tables.formats.sources import open_table
 from wtsne_dask.tables.formats.table import Table, join_batches
-from wtsne_dask.tables.prepare.roles import holds_numbers
 
 
 def read_vectors(

@@ -11,11 +11,10 @@ from wtsne_dask import progress
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.audit.extremes import Extremes
-from wtsne_dask.tables.cells.numbers import NumberReader
+from wtsne_dask.tables.cells.numbers import NumberReader, holds_numbers, looks_like_id
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.sources import open_table
 from wtsne_dask.tables.formats.table import Batch, Table
-from wtsne_dask.tables.prepare.roles import holds_numbers, looks_like_id
 from wtsne_dask.units.keys import spell
 
 MOST_DISTINCT = 10_000

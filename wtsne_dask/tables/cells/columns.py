@@ -13,6 +13,7 @@ from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import as_list
 
 Found = TypeVar("Found")
+_RANGE = re.compile(r"(.+)\[ *(\d*) *: *(\d*) *\]")
 
 
 def tidy(name: object) -> str:
@@ -37,6 +38,8 @@ class Columns:
         ]
         self.named = [name for name, was in zip(self.names, given, strict=True) if was]
         self.position = {name: position for position, name in enumerate(self.names)}
+        self.groups: dict[str, list[str]] = {}  # by folded name: the columns of one matrix
+        self.synonyms: dict[str, str] = {}  # columns that are another one under a second name
         self._repeated = {fold(name) for name in given if name and repeats[name] > 1}
         self._folded = defaultdict(list)
         for name in self.names:
@@ -59,14 +62,29 @@ class Columns:
         return found
 
     def matching(self, pattern: str) -> list[str]:
-        """Return the column of this name, or else all that fit it as a pattern with * and ?."""
+        """Return the column of this name, or else those of a group, a range or a pattern."""
         if (exact := self.get(pattern)) is not None:
             return [exact]
+        if fold(pattern) in self.groups:
+            return self.groups[fold(pattern)]
+        if span := _RANGE.fullmatch(tidy(pattern)):
+            return self._range(*span.groups())
         if "*" not in pattern and "?" not in pattern:
             return []
         regex = re.escape(re.sub(r"\*+", "*", fold(pattern)))
-        fits = re.compile(regex.replace(r"\*", ".*").replace(r"\?", ".")).fullmatch
-        return [name for name in self.named if fits(fold(name))]
+        return self._fitting(regex.replace(r"\*", ".*").replace(r"\?", "."))
+
+    def _fitting(self, regex: str) -> list[str]:
+        fits = re.compile(regex).fullmatch
+        found = dict.fromkeys(name for name in self.named if fits(fold(name)))
+        return [name for name in found if self.synonyms.get(name) not in found]
+
+    def _range(self, stem: str, start: str, stop: str) -> list[str]:
+        """Cut as Python does: pc[:2] is the first two of the columns pc1, pc2, pc3, …"""
+        whole = self.groups.get(fold(stem)) or self._fitting(rf"{re.escape(fold(stem))}[ _]?\d+")
+        if whole and int(stop or 0) > len(whole):
+            raise InputError(f"{self.title} has only {len(whole):,} columns of {stem}, not {stop}.")
+        return whole[int(start or 0) : int(stop or len(whole))]
 
     def expand(self, item: str, role: str, spared: Collection[str] = ()) -> list[str]:
         """Return the columns that one item means. Only their very name finds `spared` ones."""

@@ -1,20 +1,67 @@
 """Dates in filters, however the column spells them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.tables.cells.numbers import MISSING_WORDS
+from wtsne_dask.tables.cells.text import as_text
+from wtsne_dask.tables.formats.table import Batch, Table
 
-_YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?([ T]|$)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d{4}( |$)")
-_MONTH_NAMED = re.compile(r"(\d\d?[ -][A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.? \d\d?,?)[ -]\d{4}( |$)")
+_DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:,?[ T](?P<time>\d\d?:\d\d.*))?$"
+# In these, a space stands for any punctuation.
+_CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d%b%Y")
+_ORDERS = {"day": ("%d %m %Y", "%d %m %y"), "month": ("%m %d %Y", "%m %d %y")}
+
+
+@lru_cache(2**16)
+def _readings(text: str) -> dict[str, datetime]:
+    """Return the day that a text means if days come first, and if months do, where it means one."""
+    words = re.sub(r"[-/., ]+", " ", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text))
+    found = {}
+    for order, forms in _ORDERS.items():
+        # Nobody writes 01.02.2024 with the month first.
+        for form in (*_CLEAR, *(_ORDERS["day"] if "." in text else forms)):
+            with suppress(ValueError):
+                found[order] = datetime.strptime(words, form)
+                break
+    return found
+
+
+def _orders_shown(days: Collection[str]) -> set[str]:
+    return {order for found in map(_readings, days) if len(found) == 1 for order in found}
+
+
+def _is_unclear(day: str) -> bool:
+    return len(set(_readings(day).values())) > 1
+
+
+@lru_cache(2**17)
+def _since_midnight(time: str) -> np.timedelta64:
+    """Return the time that the clock showed, in whichever zone, or NaT."""
+    try:
+        moment = pd.Timestamp(f"1970-01-01 {time}").tz_localize(None)
+    except ValueError:
+        return np.timedelta64("NaT", "us")
+    return np.timedelta64(moment.value // 1000, "us")
+
+
+def _split(texts: pa.Array) -> list[tuple[list[str], np.ndarray]]:
+    """Return the distinct days and times, each with every text's place among them."""
+    coded = [part.dictionary_encode() for part in pc.extract_regex(texts, _DAY_AND_TIME).flatten()]
+    return [(each.dictionary.to_pylist(), each.indices.to_numpy()) for each in coded]
 
 
 def looks_like_date(text: str) -> bool:
-    return any(form.match(text) for form in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED))
+    return bool(_readings(re.sub(_DAY_AND_TIME, r"\g<day>", text, count=1)))
 
 
 def parse_day(text: str) -> pd.Timestamp | None:
@@ -22,31 +69,67 @@ def parse_day(text: str) -> pd.Timestamp | None:
     return parse_days([text], lambda _: "In the filter")[0] if looks_like_date(text) else None
 
 
-def parse_days(texts: list[str], locate: Callable[[int], str]) -> pd.DatetimeIndex:
+def parse_days(
+    texts: list[str] | pa.Array,
+    locate: Callable[[int], str],
+    orders_of: Callable[[list[str]], set[str]] = _orders_shown,
+    missing: Collection[str] = MISSING_WORDS,
+) -> pd.DatetimeIndex:
     """Read dates as the clock showed them. `locate` names the place of one for a message."""
-    forms = [_YEAR_LAST.match(text) for text in texts]
-    day_first = any(form and (form[2] == "." or int(form[1]) > 12) for form in forms)
-    month_first = any(form and int(form[3]) > 12 for form in forms)
-    days = []
-    for position, (text, form) in enumerate(zip(texts, forms, strict=True)):
-        if text.lower() in MISSING_WORDS:
-            days.append(pd.NaT)
-            continue
-        if form and day_first == month_first and int(form[1]) != int(form[3]):
+    cells = pa.array(texts, pa.string()) if isinstance(texts, list) else texts
+    (days, day_at), (times, time_at) = _split(cells)
+
+    def refuse(bad: np.ndarray, problem: str) -> None:
+        if bad.any():
+            at = int(np.argmax(bad))
             raise InputError(
-                f"{locate(position)}: {text!r} can be read with the day or the month first. "
-                "Write dates as 2024-01-31."
+                f"{locate(at)}: {cells[at].as_py()!r} {problem}. Write dates as 2024-01-31."
             )
-        try:
-            if form:
-                first, second = form[1], form[3]
-                day, month = (first, second) if day_first else (second, first)
-                text = f"{text[form.end(3) + 1 :][:4]}-{month}-{day} {text[form.end() :]}"
-            elif not looks_like_date(text):
-                raise ValueError
-            days.append(pd.Timestamp(text).tz_localize(None))
-        except ValueError:
-            raise InputError(
-                f"{locate(position)}: {texts[position]!r} is not a date. Write dates as 2024-01-31."
-            ) from None
-    return pd.DatetimeIndex(days)
+
+    orders = orders_of(days)
+    if len(orders) != 1:
+        unclear = np.array([_is_unclear(day) for day in days], bool)
+        refuse(unclear[day_at], "can be read with the day or the month first")
+    order = min(orders, default="day")
+    dates = [found.get(order, min(found.values(), default=None)) for found in map(_readings, days)]
+    gaps = np.array([day.lower() in missing for day in days], bool)
+    moments = np.where(gaps, np.datetime64("NaT"), np.array(dates, "datetime64[us]"))[day_at]
+    moments += np.array([_since_midnight(time) for time in times], "timedelta64[us]")[time_at]
+    refuse(np.isnat(moments) & ~gaps[day_at], "is not a date")
+    return pd.DatetimeIndex(moments)
+
+
+class DateReader:
+    """Reads one column batch by batch. All its rows decide whether 01/02/2024 is in January."""
+
+    def __init__(self, table: Table, column: str, codes: Collection[str] = ()) -> None:
+        self.table, self.column = table, column
+        self.missing = {*MISSING_WORDS, *(code.lower() for code in codes)}
+        self._source = table
+        self._orders: set[str] = set()
+
+    def __call__(self, batch: Batch) -> pd.DatetimeIndex:
+        """Return each row's date as the clock showed it, or NaT."""
+        cells = batch.cells[self.column]
+        if pa.types.is_timestamp(cells.type):
+            cells = pc.local_timestamp(cells)
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type) or not len(cells):
+            return pd.DatetimeIndex(cells.to_numpy(zero_copy_only=False).astype("datetime64[us]"))
+        if (source := self.table.source_of(batch)) is not self._source:
+            self._source, self._orders = source, set()
+
+        def locate(at: int) -> str:
+            return self.table.locate(self.column, batch.rows[at])
+
+        return parse_days(as_text(cells, literal=False), locate, self._orders_of, self.missing)
+
+    def _orders_of(self, days: list[str]) -> set[str]:
+        self._orders |= _orders_shown(days)
+        # What one file leaves open, the files beside it may settle.
+        for table in dict.fromkeys([self._source, self.table]):
+            if not self._orders and any(map(_is_unclear, days)):
+                column = table.columns.find(self.column, "--where")
+                for batch in table.look_ahead([column]):
+                    (ahead, _), _ = _split(as_text(batch.cells[column], literal=False))
+                    self._orders |= _orders_shown(ahead)
+        return self._orders

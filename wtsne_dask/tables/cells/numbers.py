@@ -1,6 +1,8 @@
 """Cells to correctly rounded float64, however the numbers are spelled."""
 
+import re
 from collections.abc import Collection
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +19,16 @@ MISSING_WORDS = (
 )
 _GAPS = " '’\u00a0\u2009\u202f"
 _MARK_NAMES = {".": "point", ",": "comma"}
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(u?id|idno|caseid|index|rownames?|row|unnamed: \d+))$|[a-z]I[dD]$"
+)
 
 
 def _spelling(mark: str) -> str:
     groups = f"[{',' if mark == '.' else '.'}{_GAPS}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({groups}\d{{3}})+)"
-    return rf"(?i)^[+-]?(({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|inf|infinity)$"
+    digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?"
+    return rf"(?i)^[+-]?({digits}([{_GAPS}]?%)?|inf|infinity)$"
 
 
 _SPELLINGS = {mark: _spelling(mark) for mark in ".,"}
@@ -59,6 +65,31 @@ def look_numeric(text: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     return _fits(text, ".") | _fits(text, ","), _is_word(text, MISSING_WORDS)
 
 
+def holds_numbers(cells: pa.Array, typed: bool) -> bool:
+    """Say whether a column is numeric. A few stray words do not make it text: they are errors."""
+    if typed:
+        return is_number(cells) and cells.null_count < len(cells)
+    with suppress(pa.ArrowInvalid):
+        return not pc.all(pc.is_nan(cells.cast(pa.float64()))).as_py()
+    numeric, missing = look_numeric(cells.take(np.arange(0, len(cells), 1 + len(cells) // 2000)))
+    if missing.all():
+        numeric, missing = look_numeric(cells)
+    return bool(numeric.any()) and 2 * numeric.sum() >= (~missing).sum()
+
+
+def looks_like_id(name: str, cells: pa.Array) -> bool:
+    """Say whether a numeric column has an id's name, or counts upwards in whole numbers."""
+    if _ID_NAME.search(name):
+        return True
+    try:
+        values = cells[:1000].cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        return False
+    steps = np.diff(values)
+    shuffled = len(values) > 20 and (np.diff(np.sort(values)) == 1).all()
+    return len(values) > 5 and bool((steps > 0).all() or (steps == 1).mean() > 0.8 or shuffled)
+
+
 def evident_mark(text: pa.Array) -> str | None:
     """Return the decimal mark of most cells that allow only one: 0.125 and 1,5, but not 1.234."""
     text = _plain(text)
@@ -80,13 +111,18 @@ class NumberReader:
         self, table: Table, column: str, codes: Collection[str] = (), *, filtering: bool = False
     ) -> None:
         self.table, self.column, self.filtering = table, column, filtering
-        self.mark = table.decimal_mark(column)
+        self.mark: str | None = None
+        self._source: Table | None = None  # the file whose mark that is
+        self._percent: bool | None = None  # whether the numbers so far had a % sign
         self.words = [*MISSING_WORDS, *(code.lower() for code in codes)]
         self.codes = [number for code in codes if (number := to_number(code)) is not None]
 
     def __call__(self, batch: Batch, *, strict: bool = True) -> np.ndarray:
         """Return the column, with NaN where it is missing or, unless strict, holds text."""
         cells = batch.cells[self.column]
+        if len(cells) and (source := self.table.source_of(batch)) is not self._source:
+            self._source = source
+            self.mark = source.decimal_mark(source.columns.get(self.column) or "")
         if pa.types.is_float32(cells.type) and self.codes:  # 99999999 is rounded there
             coded = pc.is_in(cells, pa.array(self.codes).cast(pa.float32()))
             cells = pc.if_else(coded, None, cells)
@@ -103,22 +139,40 @@ class NumberReader:
         if self.mark is None and (_may_hold(text, ".") or _may_hold(text, ",")):
             self.mark = self._find_mark(text, rows)
         mark = self.mark or "."
-        if not _may_hold(text, "," if mark == "." else "."):
+        if not self._percent and not _may_hold(text, "," if mark == "." else "."):
             quick = text if mark == "." else pc.replace_substring(text, ",", ".")
             gaps = pc.is_in(quick, pa.array(["", "NA"], quick.type))
-            try:
-                return (pc.if_else(gaps, None, quick) if gaps.true_count else quick).cast("float64")
-            except pa.ArrowInvalid:
-                pass  # some cell needs the closer look below
+            with suppress(pa.ArrowInvalid):  # some cell needs the closer look below
+                values = (pc.if_else(gaps, None, quick) if gaps.true_count else quick).cast("f8")
+                if self._percent is None:
+                    self._check_percent(text, values, rows)
+                return values
         text = _plain(text)
         missing = _is_word(text, self.words)
         valid = _fits(text, mark) & ~missing
         if strict and not (valid | missing).all():
             first = int(np.argmin(valid | missing))
             raise self._not_a_number(text[first].as_py(), rows[first])
-        groups = f"[{',' if mark == '.' else '.'}{_GAPS}]|^\\+"
+        groups = f"[{',' if mark == '.' else '.'}{_GAPS}%]|^\\+"
         digits = pc.replace_substring_regex(pc.if_else(pa.array(valid), text, None), groups, "")
-        return pc.replace_substring(digits, ",", ".").cast(pa.float64())
+        values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+        if strict:
+            self._check_percent(text, values, rows)
+        return values
+
+    def _check_percent(self, text: pa.Array, values: pa.Array, rows: np.ndarray) -> None:
+        """15% is read as 15, so beside it 0.15 could mean the same or a hundredth of that."""
+        numbers = values.to_numpy(zero_copy_only=False)
+        telling = ~np.isnan(numbers) & ~np.isin(numbers, [0, *self.codes])
+        signed = pc.ends_with(text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+        if self._percent is None and telling.any():
+            self._percent = bool(signed[np.argmax(telling)])
+        if (odd := telling & (signed != self._percent)).any():
+            at = int(np.argmax(odd))
+            raise InputError(
+                f"{self.table.locate(self.column, rows[at])}: {text[at].as_py()!r} stands among "
+                f"numbers {'with' if self._percent else 'without'} a % sign. Spell them all alike."
+            )
 
     def _find_mark(self, text: pa.Array, rows: np.ndarray) -> str | None:
         if mark := evident_mark(text[:1000]) or evident_mark(text):
@@ -131,8 +185,9 @@ class NumberReader:
             return None
         first = int(np.argmax(unclear))
         value, place = text[first].as_py(), self.table.locate(self.column, rows[first])
-        usual = self.table.usual_mark()
-        if self.table.format.get("separator") != ",":
+        source = self._source or self.table
+        usual = source.usual_mark()
+        if source.format.get("separator") != ",":
             if usual:
                 return usual
         elif usual == "." or (usual is None and "." in value):

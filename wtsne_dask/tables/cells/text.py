@@ -3,6 +3,7 @@
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,18 +20,20 @@ def as_text(cells: pa.Array, *, literal: bool = True) -> pa.Array:
 
     Unless literal, outer spaces are dropped and accents are composed, as neither can be seen.
     """
-    if is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_binary(cells.type):
+    if is_text(cells) or pa.types.is_integer(cells.type):
         text = cells.cast(pa.string()).fill_null("")
     elif pa.types.is_nested(cells.type):
         raise InputError(f"Cells of type {cells.type} hold several values. Split the column.")
     elif pa.types.is_null(cells.type):
         text = pa.repeat("", len(cells))
+    elif isinstance(cells.type, pa.ExtensionType):  # pandas' periods and intervals
+        codes, distinct = pd.factorize(cells.to_pandas(), use_na_sentinel=False)
+        text = pa.array(map(spell, distinct), pa.string()).take(codes)
+    elif isinstance(cells.type, pa.BaseExtensionType):  # Arrow's own, such as UUIDs
+        text = pa.array(map(spell, cells.to_pylist()), pa.string())
     else:
-        if pa.types.is_float32(cells.type):  # so that 0.1 is not spelled 0.10000000149
-            cells = cells.cast(pa.string()).cast(pa.float64())
         coded = cells.dictionary_encode(null_encoding="encode")
-        spelled = [spell(value) for value in coded.dictionary.to_pylist()]
-        text = pa.array(spelled, pa.string()).take(coded.indices)
+        text = pa.array(_spelled(coded.dictionary), pa.string()).take(coded.indices)
     if literal:
         return text
     text = pc.utf8_trim_whitespace(text)
@@ -39,6 +42,20 @@ def as_text(cells: pa.Array, *, literal: bool = True) -> pa.Array:
         composed = [unicodedata.normalize("NFC", value) for value in coded.dictionary.to_pylist()]
         text = pa.array(composed, pa.string()).take(coded.indices)
     return text
+
+
+def _spelled(distinct: pa.Array) -> list[str]:
+    if pa.types.is_float32(distinct.type):  # so that 0.1 is not spelled 0.10000000149
+        distinct = distinct.cast(pa.string()).cast(pa.float64())
+    return [_spell_cell(cell) for cell in distinct]
+
+
+def _spell_cell(cell: pa.Scalar) -> str:
+    try:
+        value = cell.as_py()
+    except OverflowError:  # Python's dates end with the year 9999
+        return str(cell.cast(pa.string()))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else spell(value)
 
 
 def is_blank(text: pa.Array) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""Sources that are Python objects: pandas and Dask frames, and mappings of arrays."""
+"""pandas and Dask frames, and their columns as Arrow arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import dask
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from wtsne_dask.errors import InputError
 from wtsne_dask.tables.formats.table import Batch, Table, batch_rows, numbered
 from wtsne_dask.units.keys import spell
 
@@ -24,13 +24,16 @@ def decoded(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
 
 
-def _arrow(values: pd.Series | pd.Index) -> pa.Array:
-    try:
+def to_arrow(values: pd.Series | pd.Index | np.ndarray) -> pa.Array:
+    """Return a column in Arrow's types, or as text where Arrow has none for it."""
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = np.asarray(values)
+    if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    with suppress(pa.ArrowException, OverflowError):  # mixed objects
         cells = pa.array(values, from_pandas=True)
-        if not isinstance(cells.type, pa.BaseExtensionType):  # periods and intervals
+        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
             return decoded(cells)
-    except (pa.ArrowException, OverflowError):
-        pass  # mixed objects
     gaps = np.asarray(pd.isna(values))
     spelled = [None if gap else spell(value) for value, gap in zip(values, gaps, strict=True)]
     return pa.array(spelled, pa.string())
@@ -58,12 +61,17 @@ class Frame(Table):
         own = [name for name in names if name not in self.levels]
         done = 0
         for part in self._parts([self.columns.position[name] for name in own], batch_rows(names)):
-            cells = {name: _arrow(part.iloc[:, at]) for at, name in enumerate(own)}
+            cells = {name: to_arrow(part.iloc[:, at]) for at, name in enumerate(own)}
             for name in self.levels.keys() & names:
-                cells[name] = _arrow(part.index.get_level_values(self.levels[name]))
+                cells[name] = to_arrow(part.index.get_level_values(self.levels[name]))
             if len(part):
                 yield numbered(cells, done)
             done += len(part)
+
+    def dtype(self, column: str) -> Any:
+        if column in self.levels:
+            return self._example().index[:0].get_level_values(self.levels[column]).dtype
+        return self._example().iloc[:0, self.columns.position[column]].dtype
 
     def _example(self) -> pd.DataFrame:
         return self.frame
@@ -91,51 +99,3 @@ class DaskFrame(Frame):
             for part in dask.compute(*partitions[first : first + _PARTITIONS_AT_ONCE]):
                 for start in range(0, len(part), step):
                     yield part.iloc[start : start + step]
-
-
-def stack_mapping(mapping: Mapping[Any, Any], names: Sequence[str]) -> Frame:
-    """Stack id → rows into one frame. `names` name the columns of plain arrays, if they fit."""
-    if not mapping:
-        raise InputError("The mapping holds no units.")
-    ids = pd.Index([spell(key) for key in mapping], name="unit", dtype=object)
-    if not ids.is_unique:
-        raise InputError(f"Two keys of the mapping both read {ids[ids.duplicated()][0]!r} as text.")
-    first = next(iter(mapping.values()))
-    named = isinstance(first, pd.DataFrame)
-    columns = [name for name in first.columns if name != "unit"] if named else None
-    arrays: list[np.ndarray] = []
-    for unit, rows in zip(ids, mapping.values(), strict=True):
-        if columns is not None and isinstance(rows, pd.DataFrame):
-            if set(rows.columns) != set(first.columns):
-                raise InputError(f"Units {ids[0]!r} and {unit!r} need the same columns.")
-            rows = rows[columns]
-        try:
-            array = (
-                np.ma.filled(rows.astype(float), np.nan) if np.ma.isMA(rows) else np.asarray(rows)
-            )
-        except ValueError:
-            raise InputError(f"The rows of unit {unit!r} differ in length.") from None
-        if array.ndim != 2 or not array.size or (arrays and array.shape[1] != arrays[0].shape[1]):
-            raise InputError(
-                f"Unit {unit!r} has shape {array.shape}. Every unit needs a 2-D array with at "
-                "least one row, and the same number of columns."
-            )
-        arrays.append(array)
-    if columns is None:
-        columns = [f"x{number + 1}" for number in range(arrays[0].shape[1])]
-        if len(names) == len(columns) and all(_is_new_name(name, columns) for name in names):
-            columns = list(names)
-    index = ids.repeat([len(array) for array in arrays])
-    frame = pd.DataFrame(np.concatenate(arrays), index=index, columns=columns, copy=False)
-    return _Stacked(frame, "the mapping")
-
-
-def _is_new_name(name: str, columns: list[str]) -> bool:
-    return name not in columns and not set(name) & set("=+*?")
-
-
-class _Stacked(Frame):
-    def locate(self, column: str, row: int) -> str:
-        unit = self.frame.index[row - 1]
-        start = int(np.argmax(self.frame.index == unit))
-        return f"Column {column!r}, row {row - start:,} of unit {unit!r}"

@@ -11,7 +11,8 @@ import pandas as pd
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.formats.binary import PARQUET_SUFFIXES, Cells, Parquet, Survey
-from wtsne_dask.tables.formats.frames import DaskFrame, Frame, stack_mapping
+from wtsne_dask.tables.formats.frames import DaskFrame, Frame
+from wtsne_dask.tables.formats.mapping import Stacked
 from wtsne_dask.tables.formats.table import Table
 
 
@@ -38,7 +39,7 @@ def open_table(
     if dask.is_dask_collection(source) and hasattr(source, "columns"):
         return DaskFrame(source)
     if isinstance(source, Mapping):
-        return stack_mapping(source, features)
+        return Stacked(source, features)
     raise InputError(
         f"Cannot read units from a {type(source).__name__}. Pass a path, a pandas or Dask frame, "
         "or a mapping from ids to 2-D arrays."

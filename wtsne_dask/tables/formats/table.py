@@ -1,13 +1,19 @@
 """What every source looks like once it is open: named columns, read in batches."""
 
+import importlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from contextlib import contextmanager
+from copy import copy
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from wtsne_dask.errors import InputError
 from wtsne_dask.tables.cells.columns import Columns
 
 BATCH_VALUES = 2**22
@@ -61,6 +67,20 @@ class Table(ABC):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """Yield these columns from the first row to the last."""
 
+    def dtype(self, column: str) -> Any:
+        """Return a column's pandas type, such as its ordered categories, if the source has one."""
+        return None
+
+    def look_ahead(self, names: Sequence[str]) -> Iterator[Batch]:
+        """Yield these columns without disturbing the counts of a pass that is under way."""
+        twin = copy(self)
+        twin.skipped, twin.warnings = Counter(), []
+        return twin.batches(names)
+
+    def source_of(self, batch: Batch) -> "Table":
+        """Return the one file that a batch came from. Each spells numbers and dates its own way."""
+        return self
+
     def decimal_mark(self, column: str) -> str | None:
         """Return a text column's decimal mark, if it is known without reading the column."""
         return None
@@ -81,3 +101,25 @@ def numbered(cells: dict[str, pa.Array], done: int) -> Batch:
     """Return the batch that follows `done` rows."""
     count = len(next(iter(cells.values())))
     return Batch(cells, np.arange(done + 1, done + count + 1))
+
+
+@contextmanager
+def reading(path: Path, kind: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaint about a file into ours."""
+    caught: tuple[type[Exception], ...] = (OSError, *errors)
+    try:
+        yield
+    except InputError:
+        raise
+    except caught as error:
+        raise InputError(f"Cannot read {path} as {kind} ({error}). Export it again.") from error
+
+
+def optional(module: str, extra: str, path: Path) -> ModuleType:
+    """Import the library of a format that is an extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f"Reading {path.name} needs {module}: pip install 'wtsne-dask[{extra}]'."
+        ) from None
