@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from sklearn.neighbors import KNeighborsClassifier
 
 import wtsne_dask as wt
 from tests.support import random_clouds, units_from
+from wtsne_dask.maps.strangers import unlike_map
 
 CLOUDS = {f"u{i:02}": cloud * [1, 10, 100] for i, cloud in enumerate(random_clouds(30))}
 
@@ -62,3 +64,50 @@ def test_what_cannot_be_compared_is_refused(scaled_run):
         wt.place(pd.DataFrame({"unit": ["a"], "z": [1.0]}), scaled_run, unit="unit")
     with pytest.raises(wt.InputError, match="what run or open_run returned"):
         wt.place(CLOUDS, scaled_run["embedding"])
+
+
+def test_the_states_of_2012_are_unlike_those_of_1992(data):
+    table = pd.read_csv(data / "surveys/anes_partytherms.csv")
+    run = wt.run(table[table["year"] == 1992], unit="stateabb", features="therm_dem,therm_gop")
+    placed = wt.place(table[table["year"] == 2012], run)
+    assert placed["unlike_map"].mean() > 0.4
+    assert any("unlike the map" in each and "4.36" in each for each in placed.attrs["warnings"])
+    alone = wt.place(table[(table["year"] == 2012) & (table["stateabb"] == "CA")], run)
+    assert alone["unlike_map"].item() == placed["unlike_map"].sel(unit="CA")
+
+
+@pytest.mark.parametrize(("mapped", "most"), [(8, 0.02), (33, 0.04), (300, 0.015)])
+def test_units_of_the_mapped_population_raise_few_alarms(mapped, most):
+    rng, flags, warned = np.random.default_rng(0), [], []
+    for _ in range(200):
+        points = rng.normal(size=(mapped + 10, 5))
+        tree = KDTree(points[:mapped])
+        gaps, usual = tree.query(points[mapped:])[0], tree.query(tree.data, 2)[0][:, 1]
+        flagged, warnings = unlike_map(np.arange(10), gaps, usual)
+        flags.append(flagged)
+        warned.append(bool(warnings))
+    assert np.mean(flags) < most and np.mean(warned) < 0.07
+
+
+def test_an_outlier_on_the_map_does_not_hide_a_shifted_group():
+    usual = np.r_[np.linspace(1, 2, 40), 100]
+    flagged, warnings = unlike_map(np.arange(20), np.linspace(3, 4, 20), usual)
+    assert not flagged.any() and "is 3.5, against 1.51" in warnings[0]
+
+
+def test_part_of_a_run_is_a_map_too(scaled_run):
+    part = wt.select_units(scaled_run, list(CLOUDS)[:20])
+    placed = wt.place({"in": CLOUDS["u07"], "out": CLOUDS["u25"], "far": CLOUDS["u07"] + 1e4}, part)
+    assert set(placed["nearest"].values) <= set(part["unit"].values)
+    np.testing.assert_array_equal(placed["embedding"].sel(unit="in"), part["embedding"][7])
+    assert placed["unlike_map"].sel(unit=["in", "far"]).values.tolist() == [False, True]
+    with pytest.raises(wt.InputError, match="at least 3 units"):
+        wt.place(CLOUDS, wt.select_units(scaled_run, "u07"))
+
+
+def test_placed_units_keep_what_is_known_of_them():
+    units = units_from(random_clouds(12), coords={"wave": "ab" * 6})
+    units = units.assign(rows_dropped=("unit", np.arange(12)))
+    placed = wt.place(wt.select_units(units, ["u0002", "u0005"]), wt.run(units))
+    assert placed["wave"].values.tolist() == ["a", "b"]
+    assert placed["rows_dropped"].values.tolist() == [2, 5]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.neighbors.nearest import cross_neighbors
+from wtsne_dask.distances.neighbors.nearest import cross_neighbors, neighbors
 from wtsne_dask.distances.scanned import ScannedUnits, scanned
-from wtsne_dask.errors import InputError, listed
+from wtsne_dask.errors import InputError
 from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.kernels.tsne.forces import attract, repel_visitors, tail_of
 from wtsne_dask.kernels.tsne.tree import MapTree, build_tree
@@ -15,19 +15,20 @@ from wtsne_dask.maps.affinities import conditional_affinities, neighbor_graph, u
 from wtsne_dask.maps.embedding import labelled_map
 from wtsne_dask.maps.objective import opening_angle
 from wtsne_dask.maps.scores import majority
+from wtsne_dask.maps.strangers import unlike_map
 from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.progress import showing
-from wtsne_dask.schema import Reading, RunRecord
+from wtsne_dask.schema import UNIT_VARIABLES, Reading, RunRecord
 from wtsne_dask.tables.read import prepared_like
+from wtsne_dask.units.layout import check_enough_units
 
 # As in openTSNE's transform: few neighbours and a little exaggeration keep a unit among its own.
 _PLACING = MapOptions(perplexity=5)
 _EXAGGERATION = 1.5
 _STEPS, _RATE, _MOMENTUM = 250, 0.1, 0.8
 _UNITS_PER_TASK = 1000
-_STRANGE = 2  # times the largest gap between a mapped unit and its nearest
 
 
 def place(source: Any, run: xr.Dataset, *, progress: bool = False, **overrides: Any) -> xr.Dataset:
@@ -35,8 +36,9 @@ def place(source: Any, run: xr.Dataset, *, progress: bool = False, **overrides: 
 
     `source` is units, or a table, which is prepared like the run's, with the run's scaling;
     `overrides` are options of `read_units` that differ for it. Returns `embedding`, `cluster`
-    (by vote of the nearest mapped units), `row_size`, and the id of the `nearest` mapped unit
-    with its `distance`.
+    (by vote of the nearest mapped units), `row_size`, the id of the `nearest` mapped unit with
+    its `distance`, whether that makes the unit `unlike_map`, and the new units' covariates.
+    `run` may be a part of a run, from `select_units`.
     """
     if not isinstance(run, xr.Dataset) or "embedding" not in run or "summary" not in run.attrs:
         raise InputError("The second argument must be what run or open_run returned.")
@@ -49,9 +51,9 @@ def place_with(units: xr.Dataset, mapped: xr.Dataset) -> xr.Dataset:
     source, n, record = scanned(units), mapped.sizes["unit"], RunRecord.of(mapped)
     mapping, clustering = record.options(MapOptions), record.options(ClusterOptions)
     pulling, voting = (each.neighbors_needed(n + 1) for each in (_PLACING, clustering))
-    found = cross_neighbors(
-        source, ScannedUnits.of_run(mapped), max(pulling, voting), record.options(Metric)
-    )
+    check_enough_units(n)
+    reference, metric = ScannedUnits.of_run(mapped), record.options(Metric)
+    found = cross_neighbors(source, reference, max(pulling, voting), metric)
     index, distance = found["index"].values, found["distance"].values
     scale, fixed = np.sqrt(3 - mapping.q), mapped["embedding"].values
     anchors = np.ascontiguousarray(fixed / scale)
@@ -68,21 +70,27 @@ def place_with(units: xr.Dataset, mapped: xr.Dataset) -> xr.Dataset:
     same, reading = np.asarray(same), Reading.of(units)
     points[same >= 0] = fixed[same[same >= 0]]
     clusters[same >= 0] = mapped["cluster"].values[same[same >= 0]]
-    warnings = reading.warnings
-    strangers = source.ids[distance[:, 0] > _STRANGE * mapped["distance"].values[:, 0].max()]
-    if len(strangers):
-        warnings.append(
-            f"Unlike every mapped unit: {listed(strangers)}. The map has no place for that, and "
-            "shows them beside the least distant units."
-        )
+    # A part of a run has lost its neighbours.
+    among = mapped if "distance" in mapped else neighbors(reference, 1, metric=metric)
+    gaps = np.where(same >= 0, 0, distance[:, 0])
+    unlike, warnings = unlike_map(source.ids, gaps, among["distance"].values[:, 0])
+    reading.warnings += warnings
     variables = {
         "embedding": labelled_map(points, source.ids, {}),
         "cluster": ("unit", clusters),
         "row_size": ("unit", source.sizes),
         "nearest": ("unit", mapped["unit"].values[index[:, 0]]),
         "distance": ("unit", distance[:, 0]),
+        "unlike_map": ("unit", unlike),
     }
-    coords = {name: ("unit", units[name].values) for name in ("name", "label") if name in units}
+    variables |= {
+        name: ("unit", units[name].values) for name in UNIT_VARIABLES if name in units.data_vars
+    }
+    coords = {
+        name: ("unit", coord.values)
+        for name, coord in units.coords.items()
+        if coord.dims == ("unit",) and name not in variables
+    }
     return xr.Dataset(variables, coords, reading.attrs())
 
 

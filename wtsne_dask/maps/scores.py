@@ -4,15 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.spatial import KDTree
 
 from wtsne_dask.distances.neighbors.lists import without_self
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count
+from wtsne_dask.units.covariates import covariates_of
 from wtsne_dask.units.keys import in_order_of
 
+_VOTERS = 5
+_SHUFFLED_VOTES = 100_000  # gives a chance level to about ±0.002
 
-def knn_accuracy(embedding: Any, labels: Any, k: int = 5) -> float:
+
+def knn_accuracy(embedding: Any, labels: Any, k: int = _VOTERS) -> float:
     """Return the share of units whose k nearest others on the map vote for their own label.
 
     A tied vote goes to the label that sorts first. Units without a label ("" or missing)
@@ -34,18 +39,58 @@ def adjusted_rand_index(clusters: Any, labels: Any) -> float:
     """
     from sklearn.metrics import adjusted_rand_score
 
-    first, second = _codes(clusters), _codes(in_order_of(clusters, labels))
-    known = (first >= 0) & (second >= 0)
-    return float(adjusted_rand_score(first[known], second[known]) if known.sum() > 1 else np.nan)
+    first, second = _known_pairs(clusters, labels)
+    return float(adjusted_rand_score(first, second) if len(first) > 1 else np.nan)
+
+
+def class_labels(units: xr.Dataset) -> xr.DataArray | None:
+    """Return the units' label, unless they have none or it is a number, which is not scored."""
+    numbers = [each.name for each in covariates_of(units) if each.kind == "number"]
+    return units["label"] if "label" in units and "label" not in numbers else None
 
 
 def label_scores(embedding: Any, clusters: Any, labels: Any) -> dict[str, float | None]:
-    """Return both scores by their names in a summary, with None for NaN."""
+    """Return both scores and their means under shuffled labels, by their names in a summary.
+
+    What cannot be scored is None.
+    """
     scores = {
         "knn_accuracy": knn_accuracy(embedding, labels),
         "ari": adjusted_rand_index(clusters, labels),
+        "knn_accuracy_chance": knn_accuracy_chance(in_order_of(embedding, labels)),
+        "ari_chance": ari_chance(clusters, labels),
     }
     return {name: None if np.isnan(score) else score for name, score in scores.items()}
+
+
+def knn_accuracy_chance(labels: Any) -> float:
+    """Return the mean of `knn_accuracy` over shuffles of the labels.
+
+    It is the same on every map, since any k others are then a random k. So the units that
+    follow in the shuffle stand in for the neighbours.
+    """
+    codes = _codes(labels)
+    codes = np.sort(codes[codes >= 0])
+    n = len(codes)
+    if n < 2:
+        return float("nan")
+    shuffles = np.random.default_rng(0).permuted(
+        np.tile(codes, (-(-_SHUFFLED_VOTES // n), 1)), axis=1
+    )
+    voters = [np.roll(shuffles, step, 1).ravel() for step in range(1, min(_VOTERS + 1, n))]
+    return float(np.mean(majority(np.column_stack(voters)) == shuffles.ravel()))
+
+
+def ari_chance(clusters: Any, labels: Any) -> float:
+    """Return the mean of `adjusted_rand_index` over shuffles of the labels.
+
+    The adjustment makes that 0, unless the groupings agree in every shuffle: both have one
+    group, or both a group for each unit.
+    """
+    first, second = _known_pairs(clusters, labels)
+    if len(first) < 2:
+        return float("nan")
+    return float({len(np.unique(first)), len(np.unique(second))} in ({1}, {len(first)}))
 
 
 def majority(votes: np.ndarray) -> np.ndarray:
@@ -70,6 +115,12 @@ def map_points(embedding: Any) -> np.ndarray:
 def nearest_points(points: np.ndarray, k: int) -> np.ndarray:
     """Return each point's k nearest others."""
     return without_self(KDTree(points).query(points, k + 1)[1], np.arange(len(points)))
+
+
+def _known_pairs(clusters: Any, labels: Any) -> tuple[np.ndarray, np.ndarray]:
+    first, second = _codes(clusters), _codes(in_order_of(clusters, labels))
+    known = (first >= 0) & (second >= 0)
+    return first[known], second[known]
 
 
 def _codes(labels: Any) -> np.ndarray:
