@@ -9,9 +9,12 @@ from scipy.spatial.distance import pdist
 import wtsne_dask as wt
 from tests.support import random_clouds, units_from
 from wtsne_dask.kernels import transport
+from wtsne_dask.maps import sweeping
+from wtsne_dask.maps.scores import label_scores
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
+from wtsne_dask.schema import Covariate, Reading
 
 UNITS = units_from(random_clouds(40), coords={"label": ["a", "b"] * 20})
 UNLABELLED = UNITS.drop_vars("label")
@@ -134,3 +137,36 @@ def test_a_bad_grid_is_refused_before_any_work(options, message, tmp_path):
     with pytest.raises(wt.InputError, match=message):
         wt.sweep(UNITS, store=tmp_path / "store.zarr", **options)
     assert not list(tmp_path.iterdir())
+
+
+def test_resolutions_are_an_axis_of_the_clusters_alone(monkeypatch):
+    maps, embed = [], sweeping.embed_lists
+    monkeypatch.setattr(sweeping, "embed_lists", lambda *a, **k: maps.append(1) or embed(*a, **k))
+    result = wt.sweep(UNITS, resolution="2,0.08,0.5", perplexity=6, seeds=2, k=np.int64(4))
+    assert len(maps) == 2 and "resolution" not in result["embedding"].dims
+    matrix = wt.distance_matrix(UNITS).compute()
+    for resolution in (0.08, 0.5, 2):
+        cell = result.sel(resolution=resolution, seed=1).squeeze()
+        clusters = wt.cluster(matrix, 4, resolution=resolution, seed=1)
+        np.testing.assert_array_equal(cell["cluster"], clusters)
+        expected = label_scores(cell["embedding"], clusters, UNITS["label"])
+        assert {name: cell[name].item() for name in expected} == expected
+    assert set(result.attrs["best"]["ari"]) == {"covariance", "lam", "resolution", "score"}
+    fixed = json.loads(json.dumps(result.attrs["parameters"]))
+    assert {"method": "gaussian", "lam": 0.5, "perplexity": 6, "k": 4}.items() <= fixed.items()
+    assert not {"resolution", "seed"} & set(fixed)
+
+
+def test_one_resolution_is_no_axis():
+    result = wt.sweep(UNITS, resolution=[1.5], lam=0.5, seeds=1)
+    assert "resolution" not in result.coords and result.attrs["parameters"]["resolution"] == 1.5
+    assert (
+        result["n_clusters"].item() == wt.cluster(wt.neighbors(UNITS, 5), resolution=1.5).max() + 1
+    )
+
+
+def test_a_label_that_is_a_number_is_not_scored():
+    reading = Reading.of(UNITS)
+    reading.covariates = [Covariate("label", "dose", "number")]
+    result = wt.sweep(UNITS.assign_attrs(reading.attrs()), lam=0.5, seeds=1)
+    assert "knn_accuracy" not in result and not result.attrs["best"]

@@ -4,7 +4,7 @@ import tempfile
 from collections import Counter
 from contextlib import ExitStack
 from contextvars import Context
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +24,13 @@ from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.maps.alignment import align_grid
 from wtsne_dask.maps.embedding import embed_lists
 from wtsne_dask.maps.ranks import MOST_RANKED, coranking, neighbor_recall, trustworthiness
-from wtsne_dask.maps.scores import adjusted_rand_index, knn_accuracy
+from wtsne_dask.maps.scores import (
+    adjusted_rand_index,
+    ari_chance,
+    class_labels,
+    knn_accuracy,
+    knn_accuracy_chance,
+)
 from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.mapping import MapOptions
@@ -47,8 +53,8 @@ class _Distances(NamedTuple):
 
 class _Outcome(NamedTuple):
     points: np.ndarray
-    clusters: np.ndarray
-    scores: dict[str, float]
+    clusters: np.ndarray  # (resolution, unit)
+    scores: dict[str, Any]  # those of clusters are lists, by resolution
     warnings: list[str]
 
 
@@ -64,14 +70,17 @@ def sweep(
 ) -> xr.Dataset:
     """Map and cluster the units for every (covariance, lam, q, perplexity, seed).
 
-    With nothing else to sweep, λ takes 15 steps from 0 to 1. Returns aligned maps in
-    `embedding`, `cluster`, and scores: always `neighbor_recall`, `kl_divergence` and
-    `n_clusters`; for up to 2,000 units by the Gaussian method `trustworthiness`, `q_local` and
-    `q_global`; and for units with labels `knn_accuracy` and `ari`. Only then do the attrs name
-    the `best` settings. A cluster's workers need a `store` that they can see.
+    Several values of `resolution` add that axis to the clusters and their scores. With nothing
+    else to sweep, λ takes 15 steps from 0 to 1. Returns aligned maps in `embedding`, `cluster`,
+    and scores: always `neighbor_recall`, `kl_divergence` and `n_clusters`; for up to 2,000 units
+    by a cheap method `trustworthiness`, `q_local` and `q_global`; and for units with classes as
+    labels `knn_accuracy` and `ari`, each with its `_chance` level. Only then do the attrs name
+    the `best` settings. Their `parameters` are the options that did not vary. A cluster's
+    workers need a `store` that they can see.
     """
     source = scanned(units)
     n, grid = len(source.ids), options.grid(metric, mapping)
+    clusterings, labels = options.clusterings(clustering), _labels(source.dataset)
     check_enough_units(n)
     metrics = [
         replace(metric, covariance=c, lam=lam)
@@ -86,17 +95,24 @@ def sweep(
     k = max(each.neighbors_needed(n) for each in mappings)
     k = max(k, clustering.neighbors_needed(n), min(_RECALLED, n - 1))
     ranked = uses_matrix(n, metric) and 2 * _TRUSTED < n <= MOST_RANKED
-    _check_memory(8 * n * len(metrics) * (2 * k + n * ranked + 8 * len(mappings)))
+    kept = (6 + 2 * len(clusterings)) * len(mappings)
+    _check_memory(8 * n * len(metrics) * (2 * k + n * ranked + kept))
     distances, pairs_solved = _solve(source, metrics, k, ranked, store)
     outcomes = gather_tasks(
         _map_and_score,
         product(range(len(metrics)), mappings),
         stage="sweep",
-        shared=(distances, _labels(source.dataset), clustering),
+        shared=(distances, labels, clusterings),
     )
-    result = _assemble(outcomes, grid, source.dataset)
+    resolutions = [each.resolution for each in clusterings]
+    result = _assemble(outcomes, grid, resolutions, source.dataset)
+    if labels is not None:
+        chance = knn_accuracy_chance(labels)
+        result["knn_accuracy_chance"] = xr.full_like(result["knn_accuracy"], chance)
+    axes = {**grid, "resolution": resolutions}
     return result.assign_attrs(
         method=metric.method,
+        parameters=_fixed(asdict(metric) | asdict(clustering) | asdict(mapping), axes),
         pairs_solved=pairs_solved,
         best={
             name: _best(result[name].mean(over))
@@ -117,8 +133,14 @@ def _check_memory(needed: int) -> None:
 
 def _labels(units: xr.Dataset) -> np.ndarray | None:
     """Return the labels, if they hold at least two classes to tell apart."""
-    labels = units["label"].values if "label" in units else None
-    return labels if labels is not None and len(set(labels) - {""}) > 1 else None
+    labels = class_labels(units)
+    return labels.values if labels is not None and len(set(labels.values) - {""}) > 1 else None
+
+
+def _fixed(options: dict[str, Any], axes: dict[str, list[Any]]) -> dict[str, Any]:
+    """Return the options that have one value throughout, fit for JSON."""
+    values = {name: axes.get(name, [value]) for name, value in options.items()}
+    return {name: np.asarray(each).item() for name, each in values.items() if len(each) == 1}
 
 
 def _solve(
@@ -140,7 +162,7 @@ def _solve(
 def _map_and_score(
     distances: list[_Distances],
     labels: np.ndarray | None,
-    clustering: ClusterOptions,
+    clusterings: list[ClusterOptions],
     number: int,
     mapping: MapOptions,
 ) -> _Outcome:
@@ -148,11 +170,13 @@ def _map_and_score(
     # An empty context keeps each map's own progress bars out of the sweep's.
     embedding = Context().run(embed_lists, lists, mapping, threads=1)
     points = embedding.values
-    clusters = leiden(lists.index, replace(clustering, seed=mapping.seed))
+    clusters = np.array(
+        [leiden(lists.index, replace(each, seed=mapping.seed)) for each in clusterings]
+    )
     scores = {
         "neighbor_recall": neighbor_recall(lists.index[:, :_RECALLED], points),
         "kl_divergence": embedding.attrs["kl_divergence"],
-        "n_clusters": int(clusters.max()) + 1,
+        "n_clusters": clusters.max(axis=1) + 1,
     }
     if matrix is not None:
         criteria = coranking(matrix, points)
@@ -160,12 +184,13 @@ def _map_and_score(
         scores |= {name: float(criteria[name]) for name in ("q_local", "q_global")}
     if labels is not None:
         scores["knn_accuracy"] = knn_accuracy(points, labels)
-        scores["ari"] = adjusted_rand_index(clusters, labels)
+        scores["ari"] = [adjusted_rand_index(each, labels) for each in clusters]
+        scores["ari_chance"] = [ari_chance(each, labels) for each in clusters]
     return _Outcome(points, clusters, scores, embedding.attrs["warnings"])
 
 
 def _assemble(
-    outcomes: list[_Outcome], grid: dict[str, list[Any]], units: xr.Dataset
+    outcomes: list[_Outcome], grid: dict[str, list[Any]], resolutions: list[Any], units: xr.Dataset
 ) -> xr.Dataset:
     shape = tuple(map(len, grid.values()))
 
@@ -176,12 +201,17 @@ def _assemble(
     align_grid(maps)
     variables = {
         "embedding": ((*grid, "unit", "axis"), maps),
-        "cluster": ((*grid, "unit"), stacked([outcome.clusters for outcome in outcomes])),
+        "cluster": (
+            (*grid, "resolution", "unit"),
+            stacked([outcome.clusters for outcome in outcomes]),
+        ),
     }
     for name in outcomes[0].scores:
-        variables[name] = (tuple(grid), stacked([outcome.scores[name] for outcome in outcomes]))
+        values = stacked([outcome.scores[name] for outcome in outcomes])
+        variables[name] = ((*grid, "resolution")[: values.ndim], values)
     coords = {
         **grid,
+        "resolution": resolutions,
         "covariance": text_array(grid["covariance"]),
         "axis": text_array("xyz"[: maps.shape[-1]]),
         **{
@@ -190,7 +220,8 @@ def _assemble(
             if name in units
         },
     }
-    return xr.Dataset(variables, coords)
+    result = xr.Dataset(variables, coords)
+    return result if len(resolutions) > 1 else result.squeeze("resolution", drop=True)
 
 
 def _best(mean: xr.DataArray) -> dict[str, Any]:

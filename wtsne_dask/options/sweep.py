@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from wtsne_dask.errors import InputError
+from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.declare import as_list, check_count, option
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
@@ -31,30 +32,47 @@ class SweepOptions:
     q: Values = option(None, "values of q", metavar="LIST")
     perplexity: Values = option(None, "values of the perplexity", metavar="LIST")
     covariance: Values = option(None, "any of full, diagonal and correlation", metavar="LIST")
+    resolution: Values = option(
+        ClusterOptions.resolution, "values of the clusters' resolution", metavar="LIST"
+    )
     seeds: int = option(3, "maps per setting, from --seed upwards", type=int, metavar="N")
 
     def __post_init__(self) -> None:
         check_count("seeds", self.seeds, 1)
 
     def grid(self, metric: Metric, mapping: MapOptions) -> dict[str, list[Any]]:
-        """Return the checked values along each axis. An axis left out keeps the groups' value."""
+        """Return the checked values along each axis of the maps. None keeps the groups' value."""
         axes: dict[str, list[Any]] = {
             "covariance": _values("covariance", self.covariance, metric.covariance, str),
             "lam": _values("lambda", self.lam, metric.lam, float),
             "q": _values("q", self.q, mapping.q, float),
             "perplexity": _values("perplexity", self.perplexity, mapping.perplexity, float),
         }
-        if self.lam is None and metric.p == 2 and all(len(axis) == 1 for axis in axes.values()):
+        cuts = len(self.clusterings(ClusterOptions()))
+        if self.lam is None and metric.p == 2 and cuts * math.prod(map(len, axes.values())) == 1:
             axes["lam"] = _values("lambda", PAPER_LAMBDAS, None, float)
         maps = self.seeds * math.prod(map(len, axes.values()))
-        if maps > MOST_MAPS:
-            raise InputError(f"The grid has {maps:,} maps. Cut it to at most {MOST_MAPS:,}.")
+        if maps * cuts > MOST_MAPS:
+            size = f"{maps:,} maps" if cuts == 1 else f"{maps * cuts:,} clusterings"
+            raise InputError(f"The grid has {size}. Cut it to at most {MOST_MAPS:,}.")
         axes["seed"] = list(range(mapping.seed, mapping.seed + self.seeds))
         for covariance, lam in product(axes["covariance"], axes["lam"]):
             replace(metric, covariance=covariance, lam=lam)
         for q, perplexity in product(axes["q"], axes["perplexity"]):
             replace(mapping, q=q, perplexity=perplexity, seed=axes["seed"][-1])
         return axes
+
+    def clusterings(self, clustering: ClusterOptions) -> list[ClusterOptions]:
+        """Return the options at each resolution, rising. None keeps the group's resolution."""
+        given = clustering.resolution if self.resolution is None else self.resolution
+        values: list[Any] = (
+            [given] if _is_word(given) else _values("resolution", given, None, float)
+        )
+        return [replace(clustering, resolution=value) for value in values]
+
+
+def _is_word(given: Values) -> bool:
+    return isinstance(given, str) and given.isalpha()
 
 
 def _values(name: str, given: Values, default: Any, kind: Callable[[Any], Any]) -> list[Any]:

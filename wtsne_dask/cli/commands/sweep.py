@@ -5,7 +5,7 @@ for all that is not given. The folder receives sweep.csv and sweep.png, and its 
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> None:
-    grid = SweepOptions(**keywords(args, SweepOptions))
+    given = keywords(args, SweepOptions)
+    grid = replace(SweepOptions(**given), resolution=given.get("resolution"))
     swept = {each.name for each in fields(grid)}
     options = {name: value for name, value in keywords(args, *_FIXED).items() if name not in swept}
+    clusterings = grid.clusterings(ClusterOptions())
+    if "resolution" in given and len(clusterings) == 1:  # then a TABLE's run takes it too
+        grid, options["resolution"] = replace(grid, resolution=None), clusterings[0].resolution
     where = WorkerOptions(**keywords(args, WorkerOptions))
 
     from wtsne_dask.cli.workers import workers
@@ -58,7 +62,7 @@ def execute(args: Namespace) -> None:
 
 
 def _report(result: Any) -> None:
-    print(f"{result['n_clusters'].size:,} maps; {result.attrs['pairs_solved']:,} pairs solved")
+    print(f"{result['kl_divergence'].size:,} maps; {result.attrs['pairs_solved']:,} pairs solved")
     for name, best in result.attrs["best"].items():
         settings = [
             value if axis == "covariance" else f"{'lambda' if axis == 'lam' else axis} {value:.3g}"
@@ -66,7 +70,8 @@ def _report(result: Any) -> None:
             if result.sizes.get(axis, 1) > 1
         ]
         at = f" at {', '.join(settings)}" if settings else ""
-        print(f"Best {_SCORES[name]}: {best['score']:.3f}{at}")
+        chance = float(result[f"{name}_chance"].mean())
+        print(f"Best {_SCORES[name]}: {best['score']:.3f}{at} (by chance {chance:.3f})")
     if not result.attrs["best"]:
         print(
             "Without --label no setting is best: the scores tell how well each map shows its own "
