@@ -1,14 +1,29 @@
 """What a run concludes from its results, as the pipeline asks for it."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
 
 from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.findings.associations import PERMUTATIONS, Study
+from wtsne_dask.findings.changes import moved_most, steps_table
+from wtsne_dask.findings.measuring import RunDistances
+from wtsne_dask.findings.waves import Waves, find_waves
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.schema import Notes
+from wtsne_dask.uncertainty.permutation import SIGNIFICANCE
+from wtsne_dask.units.covariates import covariates_of
+from wtsne_dask.units.names import printable
+
+CHANGES = "changes.csv"
+# What a run spends on associations unasked, in entries of the matrix times covariates times
+# permutations (about half a second), and in seconds of pairs.
+_MOST_ENTRIES, _FEWER_PERMUTATIONS = 4e9, 199
+_PAIR_SECONDS, _PAIR_SECONDS_PER_UNIT = 0.25, 2e-4
+_MOST_NAMED = 5
 
 
 class Conclusions(NamedTuple):
@@ -20,15 +35,95 @@ class Conclusions(NamedTuple):
 
 def table_names(options: RunOptions) -> list[str]:
     """Return the files that `conclude` fills under these options."""
-    return []
+    return [] if options.findings.time is None else [CHANGES]
 
 
 def refuse_impossible_findings(units: xr.Dataset, options: RunOptions) -> None:
     """Refuse, before any distance is measured, what could not be done afterwards."""
+    if options.findings.time is None:
+        return
+    waves = find_waves(units, options.findings.time)
+    if len(waves.names) == len(waves.series):
+        raise InputError(
+            f"No unit has two waves of {waves.column!r}, so there is nothing for --time to join. "
+            "The other columns of --unit must stay the same from wave to wave."
+        )
 
 
 def conclude(
     run: xr.Dataset, units: ScannedUnits, options: RunOptions, store: Path | None
 ) -> Conclusions:
     """Return what explains the map of a run, and how its units change."""
-    return Conclusions(Notes(), {})
+    notes, tables = _explanations(run, units), {}
+    if options.findings.time is not None:
+        waves, distances = find_waves(run, options.findings.time), RunDistances(run, units)
+        tables[CHANGES] = steps_table(distances, waves)
+        notes += _changes(waves, tables[CHANGES], moved_most(distances, waves))
+    return Conclusions(notes, tables)
+
+
+def _explanations(run: xr.Dataset, units: ScannedUnits) -> Notes:
+    """Return the associations, if they cost little beside the run. `wtsne explain` has the rest."""
+    if not covariates_of(run):
+        return Notes()
+    study = Study(run, source=units)
+    entries = len(study.chosen) ** 2 * len(study.tested)
+    if entries * PERMUTATIONS > _MOST_ENTRIES:
+        study.permutations = _FEWER_PERMUTATIONS
+    distances = study.distances
+    if not distances.method.cheap and distances.metric.blend.shape and "matrix" not in run:
+        return Notes()
+    allowed = _PAIR_SECONDS + _PAIR_SECONDS_PER_UNIT * study.units
+    if entries * study.permutations > 4 * _MOST_ENTRIES or study.price().seconds > max(allowed, 1):
+        return Notes()
+    found = study.result()
+    table = found.to_dataframe().rename_axis("name").reset_index()
+    table = table[table["note"] == ""].drop(columns=["note", "permuted"])
+    table = table.loc[(table["r2_chance"] - table["r2"]).sort_values(kind="stable").index]
+    if table.empty:
+        return Notes()
+    measure = {name: found.attrs[name] for name in ("permutations", "units", "sampled")}
+    measure["covariates"] = table.to_dict("records")
+    return Notes([], [_what_explains(measure)], {"associations": measure})
+
+
+def _what_explains(measure: dict[str, Any]) -> str:
+    rows = measure["covariates"]
+    real = [row for row in rows if row["p_value"] <= SIGNIFICANCE]
+    sample = f" (in a random {measure['units']:,} units)" * measure["sampled"]
+    if not real:
+        names = listed([row["name"] for row in rows], 3)
+        return f"What explains the map: no covariate does beyond chance{sample}; tried {names}."
+    shares = [
+        f"{printable(row['name'])} {row['r2']:.1%} (chance {row['r2_chance']:.1%}, "
+        f"p = {row['p_value']:.2g})"
+        for row in real[:3]
+    ]
+    alone = ", each taken alone" * (len(shares) > 1)
+    return (
+        f"What explains the map: {', '.join(shares)} of the squared distances between "
+        f"units{alone}{sample}."
+    )
+
+
+def _changes(waves: Waves, steps: pd.DataFrame, movers: pd.DataFrame) -> Notes:
+    beyond = int(steps["beyond_noise"].sum())
+    named = movers[["name", "from", "to", "distance", "noise"]].head(_MOST_NAMED)
+    sentence = (
+        f"Change over {waves.column}: {beyond:,} of {len(steps):,} steps from one wave to the "
+        "next are more than twice as long as sampling noise alone would make them."
+    )
+    if len(named):
+        sentence += f" From first wave to last, these moved most: {', '.join(named['name'][:3])}."
+    doubt = (
+        f"The waves of {waves.column!r} are neither numbers nor dates, and were taken in the "
+        f"order {listed(waves.times, 8)}. If that is wrong, number them."
+    )
+    measure = {
+        "time": waves.column,
+        "waves": waves.times,
+        "steps": len(steps),
+        "beyond_noise": beyond,
+        "moved_most": named.to_dict("records"),
+    }
+    return Notes([doubt] * waves.doubtful, [printable(sentence)], {"changes": measure})

@@ -1,0 +1,97 @@
+"""How units change from wave to wave."""
+
+import numpy as np
+import pandas as pd
+
+from wtsne_dask.findings.measuring import RunDistances
+from wtsne_dask.findings.parts import correlation_gaps, leaders
+from wtsne_dask.findings.traits import data_units
+from wtsne_dask.findings.waves import Waves
+from wtsne_dask.kernels.bures import bures_pairs
+
+# Noise is a root mean square. Even in one dimension, it is doubled in under 5% of the pairs.
+BEYOND_NOISE = 2
+_VALUES_PER_BLOCK = 2**21
+_NEGLIGIBLE = 1e-9
+
+
+def steps_table(distances: RunDistances, waves: Waves) -> pd.DataFrame:
+    """Return each step from a wave to the next: its size, its parts and their features."""
+    before, after = waves.steps()
+    table = _moves(distances, waves, before, after)
+    parts = _parts(distances, before, after, table["distance"].to_numpy() ** 2)
+    size = max(1, _VALUES_PER_BLOCK // distances.source.dimension**2)
+    blocks = [slice(start, start + size) for start in range(0, len(before), size)]
+    behind = [row for at in blocks for row in _behind(distances, before[at], after[at])]
+    names = ["location_features", "spread_features", "correlation_features"]
+    features = pd.DataFrame(behind, columns=names)
+    # Where a part is 0, the run does not look at it or nothing has changed.
+    features = features.mask(parts.iloc[:, :3].to_numpy() == 0, "")
+    return pd.concat([table, parts, features], axis=1)
+
+
+def moved_most(distances: RunDistances, waves: Waves) -> pd.DataFrame:
+    """Return the units whose last wave is beyond noise from their first, the farthest first."""
+    before, after = waves.steps()
+    starts = np.flatnonzero(np.diff(waves.series[before], prepend=-1))
+    table = _moves(distances, waves, before[starts], after[np.append(starts[1:], 0) - 1])
+    excess = table["distance"] ** 2 - table["noise"] ** 2
+    return table.loc[
+        excess[table["beyond_noise"]].sort_values(ascending=False, kind="stable").index
+    ]
+
+
+def _moves(
+    distances: RunDistances, waves: Waves, before: np.ndarray, after: np.ndarray
+) -> pd.DataFrame:
+    ids, times = distances.source.ids, np.array(waves.times, dtype=object)
+    distance, own = distances.between(before, after), distances.run["noise"].values
+    noise = np.sqrt((own[before] ** 2 + own[after] ** 2) / 2)
+    return pd.DataFrame(
+        {
+            "name": np.array(waves.names, dtype=object)[waves.series[before]],
+            "from": times[waves.time[before]],
+            "to": times[waves.time[after]],
+            "from_unit": ids[before],
+            "to_unit": ids[after],
+            "distance": distance,
+            "noise": noise,
+            "beyond_noise": distance > BEYOND_NOISE * noise,
+        }
+    )
+
+
+def _parts(
+    distances: RunDistances, before: np.ndarray, after: np.ndarray, squared: np.ndarray
+) -> pd.DataFrame:
+    """Split squared distances by the Gaussians that bound them, so that no part is negative."""
+    moments, blend = distances.summaries.moments, distances.method.bound().blend
+    gap = sum(part[after] - part[before] for part in (moments.mean, moments.mean_residual))
+    spread = np.sqrt(np.einsum("uij,uij->ui", moments.factor, moments.factor))
+    location = blend.mean * np.square(gap).sum(axis=1)
+    scale = blend.shape * np.square(spread[after] - spread[before]).sum(axis=1)
+    bures = blend.shape * bures_pairs(moments.factor, moments.factor, before, after)
+    parts = np.column_stack([location, scale, bures - scale, squared - location - bures])
+    parts[parts <= _NEGLIGIBLE * squared[:, None]] = 0
+    if distances.metric.blend.shape and not blend.shape:
+        parts[:, 1:3] = np.nan  # this method's shape does not split; the remainder holds it
+    return pd.DataFrame(parts, columns=["location", "spread", "correlation", "remainder"])
+
+
+def _behind(distances: RunDistances, before: np.ndarray, after: np.ndarray) -> list[list[str]]:
+    """Name the features that change most, with their change in the data's own units."""
+    own, moments = data_units(distances.run), distances.source.moments
+    factor = np.stack([moments.factor[before], moments.factor[after]])
+    spread = np.linalg.norm(factor, axis=-1)
+    first, second, weight, turn = correlation_gaps(factor @ factor.swapaxes(-1, -2))
+    names, columns = own.features, []
+    for change in (moments.mean[after] - moments.mean[before], spread[1] - spread[0]):
+        shown = zip(leaders(change**2), own.spreads(change), strict=True)
+        columns.append([[f"{names[f]} ({row[f]:+.3g})" for f in best] for best, row in shown])
+    columns.append(
+        [
+            [f"{names[first[at]]} × {names[second[at]]} ({row[at]:+.2f})" for at in best]
+            for best, row in zip(leaders(weight), turn, strict=True)
+        ]
+    )
+    return [[", ".join(cell) for cell in row] for row in zip(*columns, strict=True)]

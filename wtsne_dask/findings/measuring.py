@@ -1,0 +1,99 @@
+"""A finished run's own distances between any of its units, solving no pair twice."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.ledger import Ledger, open_ledger
+from wtsne_dask.distances.neighbors.rounds import _resolve
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.distances.summaries import Summaries
+from wtsne_dask.execution.tasks import run_tasks
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord
+from wtsne_dask.store.readers import StoreReader
+
+# Below this many seconds, a cheap method's pairs are not worth the store's lock.
+_QUICKER_TO_SOLVE = 1.0
+
+
+class Price(NamedTuple):
+    """The pairs that are still to be solved, and their estimated time on one core."""
+
+    pairs: int
+    seconds: float
+
+
+class RunDistances:
+    """Measures pairs as a run did. A saved run's store is asked first, and keeps what is dear."""
+
+    def __init__(self, run: xr.Dataset, source: ScannedUnits | None = None) -> None:
+        self.run, self.source = run, source or ScannedUnits.of_run(run)
+        self.metric = RunRecord.of(run).options(Metric)
+        self.method = self.source.fitted(self.metric)
+        self.counts = {"pairs_solved": 0, "pot_fallbacks": 0}
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        """The units as the run's method sees them."""
+        return self.source.summarised(self.method)
+
+    def between(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Return the distances of the pairs first[i], second[i], which must differ."""
+        first, second = np.minimum(first, second), np.maximum(first, second)
+        if (matrix := self._matrix) is not None:
+            return matrix[first, second]
+        shape2 = np.zeros(len(first))
+        if self.metric.blend.shape and len(first):
+            with self._ledger(first, second) as ledger:
+                shape2 = self._known(ledger, first, second)
+                new = np.isnan(shape2)
+                kept = None if self.method.cheap else ledger
+                shape2[new] = _resolve(
+                    *(self.summaries, self.method, first[new], second[new]),
+                    *(kept, run_tasks, "distances", self.counts),
+                )
+        return self.summaries.pair_distances(first, second, shape2, self.metric.blend)
+
+    def price(self, first: np.ndarray, second: np.ndarray) -> Price:
+        """Return what `between` would have to do for these pairs, with first < second."""
+        if self._matrix is not None or not self.metric.blend.shape:
+            return Price(0, 0.0)
+        with self._ledger(first, second) as ledger:
+            new = np.isnan(self._known(ledger, first, second))
+        return Price(int(new.sum()), self.seconds(first[new], second[new]))
+
+    def seconds(self, first: np.ndarray, second: np.ndarray) -> float:
+        """Estimate the time of solving these pairs on one core."""
+        sizes, d = self.source.sizes, self.source.dimension
+        return float(self.method.pair_seconds(sizes[first], sizes[second], d).sum())
+
+    @property
+    def store(self) -> Path | None:
+        """The store that holds exactly these units, if there is one and we may write to it."""
+        rows = self.source.rows
+        return (
+            rows.path if isinstance(rows, StoreReader) and os.access(rows.path, os.W_OK) else None
+        )
+
+    @property
+    def _matrix(self) -> np.ndarray | None:
+        matrix = self.run["matrix"].data if "matrix" in self.run else None
+        whole = isinstance(matrix, np.ndarray) and matrix.shape == (len(self.source.ids),) * 2
+        return matrix if whole else None
+
+    def _ledger(
+        self, first: np.ndarray, second: np.ndarray
+    ) -> AbstractContextManager[Ledger | None]:
+        if self.method.cheap and self.seconds(first, second) < _QUICKER_TO_SOLVE:
+            return nullcontext()
+        return open_ledger(self.store, self.source, self.method)
+
+    @staticmethod
+    def _known(ledger: Ledger | None, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.full(len(first), np.nan) if ledger is None else ledger.look_up(first, second)
