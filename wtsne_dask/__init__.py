@@ -12,6 +12,7 @@ _HOMES = {
     "save_units": "store.units",
     "open_units": "store.units",
     "select_units": "units.layout",
+    "to_frame": "units.frame",
     "open_run": "store.results",
     "distance_matrix": "distances.matrix.lazy",
     "neighbors": "distances.neighbors.nearest",

@@ -124,7 +124,7 @@ class Reading:
     @classmethod
     def of(cls, units: "xr.Dataset") -> Self:
         """Read the attributes of units or of a run, which may be made by hand, or be a subset."""
-        attrs, rows = units.attrs, int(units["row_size"].sum())
+        attrs, rows = units.attrs, int(units["row_size"].sum()) if "row_size" in units else 0
         audit = attrs.get("audit", {})
         return cls(
             Audit(**audit) if audit.get("rows_used") == rows else Audit(rows, rows),

@@ -130,3 +130,46 @@ def test_a_group_with_a_missing_chunk_counts_as_absent(store):
     xr.testing.assert_identical(load_group(store, "results"), zeros)
     (store / "results/cluster/c/0").unlink()
     assert load_group(store, "results") is None
+
+
+@pytest.mark.parametrize("spelled", ["~/x.zarr", "file://{home}/x.zarr", "file:{home}/x.zarr"])
+def test_home_and_file_urls_are_resolved(units, tmp_path, monkeypatch, spelled):
+    home = tmp_path / "home"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(tmp_path)
+    path = spelled.format(home=home)
+    wt.save_units(units, path)
+    wt.distance_matrix(wt.open_units(path), store=path)
+    wt.run(path, resolution=1, out=path.replace("x.zarr", "out"))
+    assert [entry.name for entry in tmp_path.iterdir()] == ["home"]
+    assert (home / "out/summary.json").exists()
+
+
+@pytest.mark.parametrize("path", ["memory://b/x.zarr", "s3://b/x", "file://host/x", 3])
+def test_other_places_are_refused(units, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    for call in (
+        lambda: wt.save_units(units, path),
+        lambda: wt.open_run(path),
+        lambda: wt.run(units, out=path),
+        lambda: wt.neighbors(units, 2, store=path),
+        lambda: wt.read_units({"a": np.ones((2, 2))}, store=path),
+    ):
+        with pytest.raises(wt.InputError, match=r"is a URL|Expected a path"):
+            call()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_tasks_read_a_subset_from_the_store(units, store):
+    ids = units["unit"].values
+    subset = wt.select_units(wt.select_units(wt.open_units(store), ids[1:]), ids[[1, 3]])
+    reader = reader_of(subset)
+    assert isinstance(reader, StoreReader)
+    assert np.array_equal(reader.first(2).samples, wt.select_units(units, ids[[1, 3]])["samples"])
+    assert isinstance(reader_of(subset.assign(samples=subset["samples"] * 2)), MemoryReader)
+
+
+def test_units_are_selected_by_keys_of_any_type():
+    units = wt.read_units({key: np.ones((2, 2)) for key in (1, 3, 20)})
+    assert list(wt.select_units(units, 3)["unit"]) == ["3"]
+    assert list(wt.select_units(units, [3.0, 20])["unit"]) == ["20", "3"]

@@ -40,7 +40,8 @@ class CommonOptions:
     """The options of every method."""
 
     method: str = option(
-        "gaussian", "gaussian (from means and covariances) or exact (optimal transport)"
+        "gaussian", "gaussian (from means and covariances), exact (optimal transport) "
+        "or sliced (transport along lines, for large units)"
     )
     lam: float = option(
         0.5,

@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.checks import CheckOptions
-from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.checks import CheckOptions, as_pairs
+from wtsne_dask.options.clusters import RunClusterOptions
 from wtsne_dask.options.declare import as_list, flag_of, option
 from wtsne_dask.options.findings import FindingOptions
 from wtsne_dask.options.mapping import MapOptions
@@ -36,7 +36,7 @@ class RunOptions(NamedTuple):
     table: TableOptions
     metric: Metric
     map: MapOptions
-    clusters: ClusterOptions
+    clusters: RunClusterOptions
     checks: CheckOptions
     findings: FindingOptions
     views: ViewOptions
@@ -81,7 +81,8 @@ def _spelled(declared: Field, value: Any) -> Iterator[str]:
     if value is True:
         yield flag
     elif "nargs" in argument:
-        yield from (flag, *map(str, value))
+        for pair in as_pairs(value):
+            yield from (flag, *map(str, pair))
     else:
         for text in map(_joined, as_list(value) if argument.get("action") else [value]):
             yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]

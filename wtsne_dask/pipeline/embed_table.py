@@ -16,12 +16,18 @@ from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.vectors import VectorOptions
-from wtsne_dask.pipeline.folder import OutputFolder
-from wtsne_dask.pipeline.records import describe_map, describe_scores, write_summary, write_units
+from wtsne_dask.pipeline.intake import named_files
+from wtsne_dask.pipeline.records import describe_map, describe_scores, write_summary
 from wtsne_dask.schema import Notes
+from wtsne_dask.store.export import write_csv
+from wtsne_dask.store.files import locked
+from wtsne_dask.store.folder import OutputFolder
 from wtsne_dask.tables.vectors import read_vectors
+from wtsne_dask.units.frame import unit_table
 from wtsne_dask.units.layout import make_neighbors
 from wtsne_dask.views.outputs import write_map
+
+_FILES = ("summary.json", "units.csv", "map.png")
 
 
 def embed_table(
@@ -33,11 +39,12 @@ def embed_table(
     clustering: ClusterOptions,
 ) -> dict[str, Any]:
     """Write units.csv, map.png and summary.json, and return the summary."""
-    folder = OutputFolder(out, ["summary.json", "units.csv", "map.png"])
+    clustering.refuse_auto()
+    folder = OutputFolder(out)
     if folder.store.exists():
         raise InputError(f"{out} holds a run, whose files would be replaced. Name another folder.")
-    if Path(table).resolve() in [(out / name).resolve() for name in folder.names]:
-        raise InputError(f"The results would replace {table}. Name another folder.")
+    folder.check_spares(named_files(table), [*_FILES, *folder.files()])
+    folder.check_free(_FILES)
     numbers, labels, warnings = read_vectors(table, file, reading)
     k = max(group.neighbors_needed(len(numbers)) for group in (mapping, clustering))
     lists = _nearest(numbers, reading, k)
@@ -48,16 +55,18 @@ def embed_table(
         result = result.assign_coords(label=("unit", labels))
     notes = Notes(warnings + lists.warnings) + describe_map(embedding, clusters)
     notes += describe_scores(result, result)
-    folder.clear()
-    write_units(result, out / "units.csv")
-    summary = {
-        "parameters": {**asdict(file), **asdict(reading), **asdict(mapping), **asdict(clustering)},
-        "n_units": len(numbers),
-        "features": None if reading.distances else list(numbers.columns),
-        **notes.measures,
-        "warnings": notes.warnings + write_map(result, out / "map.png"),
-    }
-    write_summary(summary, out / "summary.json")
+    with locked(folder.store):
+        notes += Notes(folder.keep_only({}))
+        folder.claim(_FILES)
+        write_csv(unit_table(result), folder.path / "units.csv")
+        summary = {
+            "parameters": asdict(file) | asdict(reading) | asdict(mapping) | asdict(clustering),
+            "n_units": len(numbers),
+            "features": None if reading.distances else list(numbers.columns),
+            **notes.measures,
+            "warnings": notes.warnings + write_map(result, folder.path / "map.png"),
+        }
+        write_summary(summary, folder.path / "summary.json")
     return summary
 
 

@@ -1,64 +1,90 @@
-"""An output folder, in which a run replaces its own files and nobody else's."""
+"""Holding an output folder, and tying what is written there to the run that it came from."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.errors import InputError, listed
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.errors import InputError
 from wtsne_dask.execution.tasks import check_shared
-from wtsne_dask.store.files import replacing
+from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.keywords import declared_in
+from wtsne_dask.options.mapping import MapOptions
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import RunRecord
+from wtsne_dask.store.files import local_path, locked, store_in
+from wtsne_dask.store.folder import Basis, OutputFolder
 from wtsne_dask.store.format import writing
-from wtsne_dask.store.results import STORE_NAME, open_run, store_in
+from wtsne_dask.store.results import open_run
 
-_RECORD = ".wtsne-files"
+_RESULTS = "results"
+# Figures take seconds, so several that are asked for at once take turns.
+_FIGURE_WAIT_SECONDS = 60
 
 
-class OutputFolder:
-    """A folder that is to receive a store and the files `names`."""
+def units_basis(units: ScannedUnits) -> Basis:
+    """Return the aspect that any change to the units or their descriptions changes."""
+    dataset = units.dataset
+    told = _digest(dataset.coords, [name for name in dataset.coords if name != "unit"])
+    return {"units": f"{units.fingerprint} {units.design_effect!r} {told}"}
 
-    def __init__(self, path: Path, names: Sequence[str]) -> None:
-        self.path, self.names, self.store = path, names, path / STORE_NAME
-        if any(each.exists() and not each.is_dir() for each in (path, *path.parents)):
-            raise InputError(f"{path} is a file, or inside one. Name a folder for the results.")
-        foreign = [name for name in names if (path / name).exists() and name not in self._ours()]
-        if foreign:
-            raise InputError(
-                f"{path} holds files that no wtsne run wrote, and that this one would replace: "
-                f"{listed(foreign)}. Move them, or choose another folder."
-            )
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Keep other runs out, and make sure that the workers can get in."""
-        with writing(self.store) as root:
-            check_shared(root)
-            yield
+def run_basis(units: ScannedUnits, results: xr.Dataset, record: RunRecord) -> Basis:
+    """Return every aspect of a run: its units, its options, its map and its other results."""
+    options = declared_in(Metric, MapOptions, ClusterOptions)
+    per_unit = [name for name in results.data_vars if results[name].dims == ("unit",)]
+    return {
+        **units_basis(units),
+        **{name: record.parameters[name] for name in options},
+        "map": _digest(results, ["embedding", "cluster"]),
+        _RESULTS: _digest(results, per_unit) + str(record.parameters.get("time")),
+    }
 
-    def clear(self) -> None:
-        """Remove an earlier run's files, so that old and new never mix, and claim this run's."""
-        for name in self._ours():
-            (self.path / Path(name).name).unlink(missing_ok=True)
-        (self.path / _RECORD).unlink(missing_ok=True)
-        self.claim()
 
-    def claim(self) -> None:
-        """Record the files as ours, for a later run to replace or remove."""
-        with replacing(self.path / _RECORD) as record:
-            record.write_text("\n".join(sorted({*self._ours(), *self.names})), encoding="utf-8")
+def basis_without(basis: Basis, *aspects: str) -> Basis:
+    """Return the basis of what depends neither on these aspects nor on a run's checks."""
+    return {name: value for name, value in basis.items() if name not in (_RESULTS, *aspects)}
 
-    def _ours(self) -> list[str]:
-        record = self.path / _RECORD
-        return record.read_text(encoding="utf-8").split() if record.exists() else []
+
+@contextmanager
+def held(folder: OutputFolder) -> Iterator[None]:
+    """Keep other commands out, and make sure that the workers can get in."""
+    with writing(folder.store) as root:
+        check_shared(root)
+        yield
 
 
 @contextmanager
 def derived_from(saved: Path, *outputs: Path) -> Iterator[xr.Dataset]:
-    """Hold a saved run while files are made from it. Those in its folder go when it goes."""
-    home = store_in(saved).parent
-    open_run(saved)
-    with writing(store_in(saved)):
-        own = [path.name for path in outputs if path.resolve().parent == home.resolve()]
-        OutputFolder(home, own).claim()
+    """Yield a saved run to make files from. Those in its folder are tied to it, under its lock."""
+    store = store_in(saved).resolve()
+    folder, paths = OutputFolder(store.parent), [local_path(path).resolve() for path in outputs]
+    names = [path.name for path in paths if path.parent == folder.path]
+    own = [name for name, basis in folder.files().items() if basis is None]
+    for path in paths:
+        # A figure may take the place of the run's map. Its numbers are input.
+        read = path.name in names and path.name in own and path.suffix != ".png"
+        if read or path.is_relative_to(store):
+            raise InputError(f"{path} is part of the run, and is not replaced. Name another file.")
+    if not names or not store.exists():
         yield open_run(saved)
+        return
+    with locked(store, _FIGURE_WAIT_SECONDS):
+        run, names = open_run(saved), [name for name in names if name not in own]
+        folder.claim([name for name in names if not (folder.path / name).exists()], folder.basis())
+        yield run
+        folder.claim(names, folder.basis())
+
+
+def _digest(holder: Any, names: Iterable[Any]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(names):
+        values = holder[name].values
+        text = values.dtype.kind in "OT"
+        digest.update(name.encode())
+        digest.update(repr(values.tolist()).encode() if text else values.tobytes())
+    return digest.hexdigest()

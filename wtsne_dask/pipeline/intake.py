@@ -16,27 +16,40 @@ from wtsne_dask.errors import InputError, listed
 from wtsne_dask.findings.conclusions import refuse_impossible_findings
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.options.table import TableOptions
+from wtsne_dask.pipeline.folder import units_basis
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
 from wtsne_dask.pipeline.reading import read_units
-from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Reading
+from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Notes, Reading
+from wtsne_dask.store.files import local_path
+from wtsne_dask.store.folder import OutputFolder
 from wtsne_dask.store.format import VERSION_KEY, read_attrs
 from wtsne_dask.store.units import DamagedUnits, open_units, publish_units, save_units
 from wtsne_dask.tables.identity import source_identity
 from wtsne_dask.uncertainty.checks import refuse_impossible_checks
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units, is_units
 from wtsne_dask.views.outputs import check_views
 
 _SOURCE_KEY = "wtsne_source"
 
 
-def take_in(source: Any, options: RunOptions, store: Path | None) -> ScannedUnits:
-    """Return units that the run can cope with. Only then do they replace those in `store`."""
+def take_in(
+    source: Any, options: RunOptions, store: Path | None, notes: Notes | None = None
+) -> ScannedUnits:
+    """Return units that the run can cope with. Only then do they replace those in `store`.
+
+    `notes` hears of the files that go with the old units.
+    """
     given = _ready_made(source, options.table)
     if store is None:
         return _accept(
             read_units(source, options=options.table) if given is None else given, options, None
         )
-    if given is not None and isinstance(source, str | os.PathLike) and store.samefile(source):
+    if (
+        given is not None
+        and isinstance(source, str | os.PathLike)
+        and store.samefile(local_path(source))
+    ):
         return _accept(given, options, store)
     identity = source_identity(source, options.table) if given is None else None
     if identity is not None and read_attrs(store).get(_SOURCE_KEY) == identity:
@@ -51,6 +64,9 @@ def take_in(source: Any, options: RunOptions, store: Path | None) -> ScannedUnit
         else:
             save_units(given, candidate)
         units = _accept(open_units(candidate), options, store)
+        removed = OutputFolder(store.parent).keep_only(units_basis(units), partly=True)
+        if notes is not None:
+            notes.warnings += removed
         publish_units(candidate, store, {_SOURCE_KEY: identity})
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -59,7 +75,9 @@ def take_in(source: Any, options: RunOptions, store: Path | None) -> ScannedUnit
 
 def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
     """Return the source if it is units already, or a store of them."""
-    if isinstance(source, str | os.PathLike) and VERSION_KEY in read_attrs(source):
+    with suppress(InputError):  # any other source is for the readers to judge
+        source = local_path(source) if VERSION_KEY in read_attrs(local_path(source)) else source
+    if isinstance(source, Path) and VERSION_KEY in read_attrs(source):
         source = open_units(source)
     if not is_units(source):
         return None
@@ -75,7 +93,7 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
     units = source.drop_vars(stale)
     kept = {k: v for k, v in source.attrs.items() if k not in ("summary", "reading_warnings")}
     units.attrs = kept | Reading.of(units).attrs()
-    return units
+    return portable(units)
 
 
 def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> ScannedUnits:
@@ -90,3 +108,17 @@ def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> Sca
     check_views(options.views, dataset)
     _ = units.moments  # reads every row, which finds damage and impossible values now
     return units
+
+
+def input_files(source: Any, options: RunOptions) -> list[Path]:
+    """Return the files that a run reads."""
+    return [
+        file
+        for given in (source, options.table.unit_info, options.views.geojson)
+        for file in named_files(given)
+    ]
+
+
+def named_files(source: Any) -> list[Path]:
+    """Return the files behind a source."""
+    return [Path(source).expanduser()] if isinstance(source, str | os.PathLike) else []

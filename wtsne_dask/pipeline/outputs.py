@@ -9,15 +9,20 @@ import pyarrow as pa
 import pyarrow.csv
 import xarray as xr
 
+from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.findings.conclusions import table_names
 from wtsne_dask.options.run import RunOptions
-from wtsne_dask.pipeline.folder import OutputFolder
-from wtsne_dask.pipeline.records import write_summary, write_units
+from wtsne_dask.pipeline.folder import run_basis
+from wtsne_dask.pipeline.records import write_summary
 from wtsne_dask.pipeline.stages import Stages
 from wtsne_dask.progress import bar
+from wtsne_dask.schema import Notes, Reading, RunRecord
 from wtsne_dask.store.export import defused, write_csv
 from wtsne_dask.store.files import replacing
-from wtsne_dask.store.results import save_group
+from wtsne_dask.store.folder import OutputFolder
+from wtsne_dask.store.results import save_group, update_attrs
+from wtsne_dask.units.attributes import portable
+from wtsne_dask.units.frame import unit_table
 from wtsne_dask.views.outputs import write_views
 
 CSV_BYTES_PER_DISTANCE = 20
@@ -31,29 +36,40 @@ def output_names(options: RunOptions) -> list[str]:
     return [*always, *table_names(options), *(name for name, wanted in optional.items() if wanted)]
 
 
+def whole_run(units: ScannedUnits, results: xr.Dataset, record: RunRecord) -> xr.Dataset:
+    """Return the units with their results and the record beside them."""
+    attrs = record.attrs(Reading.of(units.dataset))
+    return portable(units.dataset.assign(results).assign_attrs(attrs))
+
+
 def write_outputs(
     folder: OutputFolder,
-    run: xr.Dataset,
+    units: ScannedUnits,
     results: xr.Dataset,
     tables: dict[str, pd.DataFrame],
     options: RunOptions,
+    record: RunRecord,
     stages: Stages,
 ) -> None:
     """Write everything, summary.json last: where it exists, the run is complete."""
-    summary = run.attrs["summary"]
     # What is left reads from the store, for which the workers are not needed.
-    with stages.timed("write"), dask.config.set(scheduler=dask.threaded.get):
-        folder.clear()
-        save_group(folder.store, "results", results.drop_dims("other", errors="ignore"))
-        write_units(run, folder.path / "units.csv")
-        for name, table in tables.items():
-            write_csv(table, folder.path / name)
-        if "matrix" in run:
-            _write_matrix(run["matrix"], folder.path / "distances.csv")
-    with stages.timed("views"), dask.config.set(scheduler=dask.threaded.get):
-        views = options.views
-        summary["warnings"] += write_views(run, folder.path, views.geojson, views.geo_key)
-    write_summary(summary, folder.path / "summary.json")
+    with dask.config.set(scheduler=dask.threaded.get):
+        with stages.timed("write"):
+            record.notes += Notes(folder.keep_only(run_basis(units, results, record)))
+            folder.claim(output_names(options))
+            run = whole_run(units, results, record)
+            stored = results.drop_dims("other", errors="ignore").assign_attrs(run.attrs)
+            save_group(folder.store, "results", stored)
+            write_csv(unit_table(run), folder.path / "units.csv")
+            for name, table in tables.items():
+                write_csv(table, folder.path / name)
+            if "matrix" in run:
+                _write_matrix(run["matrix"], folder.path / "distances.csv")
+        with stages.timed("views"):
+            shapes = options.views.geojson, options.views.geo_key
+            record.notes += Notes(write_views(run, folder.path, *shapes))
+    update_attrs(folder.store, "results", record.attrs(Reading.of(units.dataset)))
+    write_summary(record.summary(), folder.path / "summary.json")
 
 
 def _write_matrix(matrix: xr.DataArray, target: Path) -> None:

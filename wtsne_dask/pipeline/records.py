@@ -1,11 +1,10 @@
-"""What every command that makes a map records of it: a table of units and a summary."""
+"""What every command that makes a map records of it in its summary."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
 from wtsne_dask.maps.scores import label_scores
@@ -13,22 +12,7 @@ from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import declared_in
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.schema import Notes
-from wtsne_dask.store.export import write_csv
 from wtsne_dask.store.files import replacing
-
-_LEADING = ("cluster", "row_size", "name", "label")
-
-
-def write_units(result: xr.Dataset, path: Path) -> None:
-    """Write the ids, the coordinates, and whatever else there is per unit."""
-    columns = {"unit": result["unit"].values}
-    columns.update(zip(result["axis"].values, result["embedding"].values.T, strict=True))
-    # Sorted, because a store lists its arrays in no fixed order.
-    others = [sorted(map(str, group)) for group in (result.data_vars, result.coords)]
-    for name in (*_LEADING, *others[0], *others[1]):
-        if name in result and result[name].dims == ("unit",):
-            columns.setdefault("n" if name == "row_size" else name, result[name].values)
-    write_csv(pd.DataFrame(columns), path)
 
 
 def describe_map(embedding: xr.DataArray, clusters: xr.DataArray) -> Notes:

@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from inspect import signature
-from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -11,15 +10,17 @@ from wtsne_dask.distances.methods import method_for
 from wtsne_dask.findings.conclusions import conclude
 from wtsne_dask.options.keywords import as_parameters, show_parameters
 from wtsne_dask.options.run import RUN_GROUPS, RunOptions
-from wtsne_dask.pipeline.folder import OutputFolder
-from wtsne_dask.pipeline.intake import take_in
-from wtsne_dask.pipeline.outputs import output_names, write_outputs
+from wtsne_dask.pipeline.folder import held
+from wtsne_dask.pipeline.intake import input_files, take_in
+from wtsne_dask.pipeline.outputs import output_names, whole_run, write_outputs
 from wtsne_dask.pipeline.price import price
 from wtsne_dask.pipeline.stages import Stages, analyse
 from wtsne_dask.pipeline.summary import start_record
 from wtsne_dask.progress import showing
-from wtsne_dask.schema import Reading
-from wtsne_dask.store.format import StorePath
+from wtsne_dask.schema import Notes
+from wtsne_dask.store.files import StorePath
+from wtsne_dask.store.folder import OutputFolder
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.views.outputs import check_views
 
 
@@ -38,26 +39,31 @@ def run(
     chosen = RunOptions.from_keywords(options)
     method_for(chosen.metric)
     check_views(chosen.views)
-    folder = None if out is None else OutputFolder(Path(out), output_names(chosen))
+    folder = None if out is None else OutputFolder(out)
+    if folder is not None:
+        names = output_names(chosen)
+        folder.check_spares(input_files(source, chosen), [*names, *folder.files()])
+        folder.check_free(names)
     with showing(progress):
         if chosen.job.dry_run:
-            return price(source, chosen, folder)
-        with nullcontext() if folder is None else folder.held():
-            stages = Stages(None if folder is None else folder.store)
-            with stages.timed("read"):
-                units = take_in(source, chosen, stages.store)
-            record = start_record(source, units.dataset, chosen, out)
-            results, notes = analyse(units, chosen, stages)
-            record.notes, record.timings = record.notes + notes, stages.timings
-            reading = Reading.of(units.dataset)
-            whole = units.dataset.assign(results).assign_attrs(record.attrs(reading))
-            with stages.timed("findings"):
-                concluded = conclude(whole, units, chosen, stages.store)
-            record.notes += concluded.notes
-            whole.attrs = results.attrs = units.dataset.attrs | record.attrs(reading)
-            if folder is not None:
-                write_outputs(folder, whole, results, concluded.tables, chosen, stages)
-    return whole
+            return portable(price(source, chosen, folder))
+        with nullcontext() if folder is None else held(folder):
+            return _run(source, chosen, folder)
+
+
+def _run(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.Dataset:
+    stages, housekeeping = Stages(None if folder is None else folder.store), Notes()
+    with stages.timed("read"):
+        units = take_in(source, options, stages.store, housekeeping)
+    record = start_record(source, units.dataset, options, None if folder is None else folder.path)
+    results, notes = analyse(units, options, stages)
+    record.notes, record.timings = record.notes + housekeeping + notes, stages.timings
+    with stages.timed("findings"):
+        concluded = conclude(whole_run(units, results, record), units, options, stages.store)
+    record.notes += concluded.notes
+    if folder is not None:
+        write_outputs(folder, units, results, concluded.tables, options, record, stages)
+    return whole_run(units, results, record)
 
 
 show_parameters(run, [*signature(run).parameters.values(), *as_parameters(*RUN_GROUPS)])

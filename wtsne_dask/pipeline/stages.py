@@ -96,7 +96,9 @@ def analyse(units: ScannedUnits, options: RunOptions, stages: Stages) -> tuple[x
         parts.append(stages.kept(name, given, compute))
         notes += Notes.of(parts[-1])
     merged = xr.merge(parts, join="exact", compat="override", combine_attrs="override")
-    return merged.drop_attrs(deep=False), notes
+    # A part of the key keeps its name, even if it is called `cluster_id` or `part`.
+    taken = {*merged.variables, *merged.dims} & set(units.dataset.coords) - {"unit", "feature"}
+    return merged.rename({name: f"{name}_" for name in taken}).drop_attrs(deep=False), notes
 
 
 def _moments(units: ScannedUnits) -> xr.Dataset:

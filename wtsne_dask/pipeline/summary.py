@@ -12,7 +12,7 @@ import xarray as xr
 from wtsne_dask import __version__
 from wtsne_dask.options.run import RunOptions, command_line
 from wtsne_dask.schema import Notes, Reading, RunRecord
-from wtsne_dask.store.format import StorePath
+from wtsne_dask.store.files import StorePath
 
 _LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr", "POT", "openTSNE", "leidenalg")
 

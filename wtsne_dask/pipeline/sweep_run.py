@@ -7,23 +7,27 @@ from typing import Any
 import xarray as xr
 
 from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.scanned import scanned
+from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.maps.sweeping import sweep
 from wtsne_dask.options.clusters import ClusterOptions
+from wtsne_dask.options.keywords import declared_in
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.folder import basis_without, held
+from wtsne_dask.pipeline.intake import named_files
 from wtsne_dask.pipeline.running import run
-from wtsne_dask.schema import pick
+from wtsne_dask.schema import RunRecord, pick
 from wtsne_dask.store.export import write_csv
-from wtsne_dask.store.results import open_run, save_group, store_in
+from wtsne_dask.store.files import store_in
+from wtsne_dask.store.folder import SWEEP_TABLE, OutputFolder
+from wtsne_dask.store.results import open_run, save_group
 from wtsne_dask.views.outputs import refresh_report
 from wtsne_dask.views.sweep import write_sweep
 
-_FILES = ("sweep.csv", "sweep.png")
+_FILES = (SWEEP_TABLE, "sweep.png")
 
 
 def sweep_table(table: str, out: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.Dataset:
@@ -31,7 +35,8 @@ def sweep_table(table: str, out: Path, grid: SweepOptions, options: dict[str, An
     axes = grid.grid(pick(Metric, options), pick(MapOptions, options))
     for covariance in axes["covariance"]:
         method_for(pick(Metric, {**options, "covariance": covariance}))
-    OutputFolder(out, _FILES)
+    OutputFolder(out).check_spares(named_files(table), _FILES)
+    OutputFolder(out).check_free(_FILES)
     settled = {name: values[0] for name, values in axes.items() if len(values) == 1}
     summary = run(table, out=out, **{**options, **settled}).attrs["summary"]
     result = _sweep(out, grid, {})
@@ -50,24 +55,30 @@ def sweep_run(folder: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.D
 
 
 def _sweep(out: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.Dataset:
-    saved, folder = open_run(out), OutputFolder(out, _FILES)
-    chosen = {**saved.attrs["summary"]["parameters"], **options}
-    metric, mapping = pick(Metric, chosen), pick(MapOptions, chosen)
-    clustering = pick(ClusterOptions, chosen)
-    with folder.held():
+    folder = OutputFolder(out)
+    folder.check_free(_FILES)
+    open_run(out)  # a mistyped folder should leave nothing behind
+    with held(folder):
+        saved = open_run(out)
+        record = RunRecord.of(saved)
+        chosen = record.parameters
+        if (used := record.notes.measures.get("resolution_used")) is not None:
+            chosen = chosen | {"resolution": used, "n_clusters": None}
+        chosen = chosen | options
         result = sweep(
-            scanned(saved),
+            ScannedUnits.of_run(saved),
             options=grid,
-            metric=metric,
-            mapping=mapping,
-            clustering=clustering,
+            metric=pick(Metric, chosen),
+            mapping=pick(MapOptions, chosen),
+            clustering=pick(ClusterOptions, chosen),
             store=folder.store,
         )
-        folder.claim()
+        # It still applies when the run is repeated at the best of its values.
+        swept = [name for name in declared_in(SweepOptions) if result.sizes.get(name, 1) > 1]
+        folder.claim(_FILES, basis_without(folder.basis(), "map", *swept))
         save_group(folder.store, "sweep", result)
-        write_csv(
-            result.drop_dims(["unit", "axis"]).to_dataframe().reset_index(), out / "sweep.csv"
-        )
-        result.attrs["warnings"] += write_sweep(result, out / "sweep.png")
-        refresh_report(saved, out)
+        scores = result.drop_dims(["unit", "axis"]).to_dataframe().reset_index()
+        write_csv(scores, folder.path / SWEEP_TABLE)
+        result.attrs["warnings"] += write_sweep(result, folder.path / "sweep.png")
+        refresh_report(saved, folder.path)
     return result

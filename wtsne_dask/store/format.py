@@ -1,7 +1,7 @@
-"""What every part of a store shares: the format version, the codecs and the lock."""
+"""What every part of a store shares: the format version, the codecs, and whole groups."""
 
 import json
-import os
+import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,32 +11,39 @@ from typing import Any
 import numpy as np
 import xarray as xr
 import zarr
-from filelock import FileLock, Timeout
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from wtsne_dask.errors import InputError
+from wtsne_dask.store.files import StorePath, local_path, locked
+from wtsne_dask.units.attributes import portable
 
 FORMAT_VERSION = 1
 VERSION_KEY = "wtsne_format"
+# A group lists its arrays, since one that has lost its description would simply not be seen.
+ARRAYS_KEY = "wtsne_arrays"
 # Without the checksum a flipped bit decodes silently into other numbers.
 CODECS = (BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"), Crc32cCodec())
 # What zarr and its codecs raise for a chunk or a description that is cut short or garbled.
 DAMAGE = (ValueError, RuntimeError, KeyError, FileNotFoundError)
 
-StorePath = str | os.PathLike[str]
-
 
 def read_attrs(path: StorePath) -> dict[str, Any]:
     """Return a group's attributes, or none where there is no readable group."""
+    return (_description(Path(path)) or {}).get("attributes", {})
+
+
+def _description(node: Path) -> dict[str, Any] | None:
     try:
-        return json.loads((Path(path) / "zarr.json").read_bytes())["attributes"]
-    except (*DAMAGE, NotADirectoryError):
-        return {}
+        return dict(json.loads((node / "zarr.json").read_bytes()))
+    except (*DAMAGE, NotADirectoryError, TypeError):
+        return None
 
 
 def check_version(path: StorePath) -> None:
     """Refuse a folder that is no store of ours, or one from a later release."""
     version = read_attrs(path).get(VERSION_KEY)
+    if version is None and (Path(path) / "row_size").is_dir():
+        raise InputError(f"The description of {path} is damaged. Read the table into it again.")
     if version is None:
         raise InputError(f"{path} is not a wtsne store. Make one with `wtsne run` or save_units.")
     if version > FORMAT_VERSION:
@@ -56,34 +63,33 @@ def unseen(path: StorePath) -> InputError:
 
 @contextmanager
 def writing(path: StorePath) -> Iterator[Path]:
-    """Hold a store as its only writer, creating it if need be. Calls may nest.
-
-    The operating system frees the lock when its process dies, so a killed run leaves none.
-    """
-    root = Path(path).resolve()
-    root.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the store, because zarr warns of any file of ours inside it.
-    lock = FileLock(root.with_name(f".{root.name}.lock"), timeout=0, is_singleton=True)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"Another run is writing to {path}. Wait for it, or choose another folder."
-        ) from None
-    try:
+    """Hold a store as its only writer, creating or mending it if need be. Calls may nest."""
+    with locked(local_path(path)):
+        root = local_path(path).resolve()
         if VERSION_KEY not in read_attrs(root):
-            if root.is_file() or any(entry.suffix != ".partial" for entry in root.glob("*")):
-                raise InputError(f"{path} is not a wtsne store. Move it, or choose another path.")
-            zarr.create_group(root, attributes={VERSION_KEY: FORMAT_VERSION})
+            _start_store(root, path)
         check_version(root)
+        for group in (root / "distances", root / "stages", root / "results", root / "sweep"):
+            if group.is_dir():  # xarray cannot open the root while a child is garbled
+                ensure_group(group)
         yield root
-    finally:
-        lock.release()
+
+
+def _start_store(root: Path, path: StorePath) -> None:
+    """Start a store in an empty place, or one without units where only its description is lost."""
+    entries = {entry.name for entry in root.glob("*") if entry.suffix != ".partial"}
+    lost = _description(root) is None and {"samples", "weight", "row_size"} <= entries
+    if root.is_file() or (entries and not lost):
+        raise InputError(f"{path} is not a wtsne store. Move it, or choose another path.")
+    arrays = [n for n in entries if (_description(root / n) or {}).get("node_type") == "array"]
+    (root / "zarr.json").unlink(missing_ok=True)
+    zarr.create_group(root, attributes={VERSION_KEY: FORMAT_VERSION, ARRAYS_KEY: arrays})
 
 
 def ensure_group(path: Path) -> Path:
     """Make `path` a zarr group, keeping whatever it holds."""
-    if not (path / "zarr.json").exists():
+    if _description(path) is None:
+        (path / "zarr.json").unlink(missing_ok=True)
         zarr.create_group(path)
     return path
 
@@ -107,7 +113,7 @@ def create_array(
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
     """Write labelled data that fits in memory as a new group, with every chunk on disk."""
-    plain = dataset.drop_encoding()
+    plain = dataset.drop_encoding().assign_attrs({ARRAYS_KEY: sorted(map(str, dataset.variables))})
     encoding = {name: {"compressors": CODECS} for name in plain.variables}
     plain.to_zarr(
         path,
@@ -124,7 +130,7 @@ def read_dataset(path: Path, drop: tuple[str, ...] = ()) -> xr.Dataset:
     with xr.open_zarr(
         path, consolidated=False, zarr_format=3, chunks=None, drop_variables=list(drop)
     ) as dataset:
-        for name in dataset.variables:
+        for name in {*dataset.variables, *dataset.attrs.pop(ARRAYS_KEY, ())} - set(drop):
             array = zarr.open_array(path / str(name), mode="r")
             if array.nchunks_initialized != array.nchunks:
                 raise FileNotFoundError(f"a chunk of {name} is missing")
@@ -132,4 +138,13 @@ def read_dataset(path: Path, drop: tuple[str, ...] = ()) -> xr.Dataset:
     text = [name for name, variable in dataset.variables.items() if variable.dtype.kind == "T"]
     for name in text:
         dataset[name] = dataset[name].variable.to_base_variable().astype(object)
-    return dataset
+    for variable in dataset.variables.values():  # zarr spells the byte order, which netCDF minds
+        if variable.dtype.byteorder == "<" and not isinstance(variable, xr.IndexVariable):
+            variable.data = variable.data.view(variable.dtype.name)
+    return portable(dataset)
+
+
+def remove_group(path: Path) -> None:
+    """Remove a group, its description first, so that a crash leaves nothing that opens."""
+    (path / "zarr.json").unlink(missing_ok=True)
+    shutil.rmtree(path, ignore_errors=True)

@@ -8,10 +8,9 @@ import numpy as np
 import xarray as xr
 import zarr
 
-from wtsne_dask.store.format import read_attrs
-from wtsne_dask.store.units import WRITE_KEY, read_rows
-from wtsne_dask.units.layout import load_packed
-from wtsne_dask.units.packed import PackedUnits, offsets_of, rows_of
+from wtsne_dask.store.units import read_rows
+from wtsne_dask.units.layout import StoredAt, load_packed
+from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 
 class SampleReader(ABC):
@@ -50,11 +49,13 @@ class MemoryReader(SampleReader):
 class StoreReader(SampleReader):
     """Samples that each worker reads from the store, a chunk at a time."""
 
-    def __init__(self, path: Path, write: str, offsets: np.ndarray) -> None:
-        self.path, self.write, self.offsets = path, write, offsets
+    def __init__(self, path: Path, write: str, starts: np.ndarray, sizes: np.ndarray) -> None:
+        self.path, self.write, self.starts, self.sizes = path, write, starts, sizes
 
     def take(self, positions: np.ndarray) -> PackedUnits:
-        rows, offsets = rows_of(self.offsets, np.asarray(positions))
+        starts, sizes = self.starts[positions], self.sizes[positions]
+        offsets = offsets_of(sizes)
+        rows = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
         samples, weight = (
             read_rows(self.path, self.write, partial(self._read, name, rows))
             for name in ("samples", "weight")
@@ -63,7 +64,7 @@ class StoreReader(SampleReader):
 
     def between(self, start: int, stop: int) -> "StoreReader":
         """Return a handle on the units start:stop."""
-        return StoreReader(self.path, self.write, self.offsets[start : stop + 1])
+        return StoreReader(self.path, self.write, self.starts[start:stop], self.sizes[start:stop])
 
     def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
         array = zarr.open_array(self.path / name, mode="r", zarr_format=3)
@@ -96,10 +97,8 @@ class JoinedReader(SampleReader):
 
 def reader_of(units: xr.Dataset) -> MemoryReader | StoreReader:
     """Read from the store when the samples are exactly what it holds, else from memory."""
-    store = units["samples"].encoding.get("store")
-    write = read_attrs(store).get(WRITE_KEY) if store else None
-    # Any operation on a Dask array renames it.
-    names = {name: getattr(units[name].data, "name", None) for name in ("samples", "weight")}
-    if store and write and all(found == f"{name}-{write}" for name, found in names.items()):
-        return StoreReader(Path(store), write, offsets_of(units["row_size"].values))
-    return MemoryReader(load_packed(units))
+    stored, sizes = StoredAt.of(units), units["row_size"].values
+    if stored is None:
+        return MemoryReader(load_packed(units))
+    starts = offsets_of(sizes)[:-1] if stored.starts is None else stored.starts
+    return StoreReader(Path(stored.store), stored.write, starts, sizes)

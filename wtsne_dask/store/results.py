@@ -1,22 +1,25 @@
 """Results on disk: groups of the store that are replaced whole."""
 
-import shutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
+import zarr
 
 from wtsne_dask.errors import InputError
+from wtsne_dask.store.files import STORE_NAME, StorePath, local_path, store_in
 from wtsne_dask.store.format import (
     DAMAGE,
-    StorePath,
     ensure_group,
     read_dataset,
+    remove_group,
     write_dataset,
     writing,
 )
 from wtsne_dask.store.units import open_units
 
-STORE_NAME = "store.zarr"
+__all__ = ["STORE_NAME"]
 
 
 def save_group(store: StorePath, name: str, dataset: xr.Dataset) -> None:
@@ -25,23 +28,17 @@ def save_group(store: StorePath, name: str, dataset: xr.Dataset) -> None:
         staging, target = root / ".incoming", root / name
         write_dataset(dataset, staging)
         ensure_group(target.parent)
-        (target / "zarr.json").unlink(missing_ok=True)
-        shutil.rmtree(target, ignore_errors=True)
+        remove_group(target)
         staging.rename(target)
 
 
 def load_group(store: StorePath, name: str) -> xr.Dataset | None:
     """Return a group, or None if it is missing or damaged."""
-    path = Path(store) / name
+    path = local_path(store) / name
     try:
         return read_dataset(path) if (path / "zarr.json").exists() else None
     except DAMAGE:
         return None
-
-
-def store_in(folder: StorePath) -> Path:
-    """Return the store of an output folder. The store itself may be named instead."""
-    return Path(folder) if (Path(folder) / "zarr.json").exists() else Path(folder) / STORE_NAME
 
 
 def open_run(folder: StorePath) -> xr.Dataset:
@@ -49,6 +46,11 @@ def open_run(folder: StorePath) -> xr.Dataset:
     store = store_in(folder)
     units = open_units(store)
     results = load_group(store, "results")
-    if results is None:
+    if results is None or "embedding" not in results:
         raise InputError(f"{folder} holds no finished run. Repeat the `wtsne run` command.")
     return units.assign(results).assign_attrs(results.attrs)
+
+
+def update_attrs(store: Path, name: str, attrs: Mapping[str, Any]) -> None:
+    """Change attributes of a group, in one step."""
+    zarr.open_group(store / name, mode="r+").update_attributes(dict(attrs))

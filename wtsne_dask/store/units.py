@@ -12,25 +12,27 @@ import xarray as xr
 import zarr
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.schema import ROW_VARIABLES
+from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Reading
+from wtsne_dask.store.files import STORE_NAME, StorePath, local_path
+from wtsne_dask.store.folder import OutputFolder
 from wtsne_dask.store.format import (
+    ARRAYS_KEY,
     DAMAGE,
     FORMAT_VERSION,
     VERSION_KEY,
-    StorePath,
     check_version,
     create_array,
     read_attrs,
     read_dataset,
+    remove_group,
     unseen,
     write_dataset,
     writing,
 )
-from wtsne_dask.units.layout import Piece, check_layout
+from wtsne_dask.units.layout import Piece, StoredAt, check_layout
 
 # A new token for every write lets a reader notice that the units were replaced under it.
 WRITE_KEY = "wtsne_write"
-_ARRAYS_KEY = "wtsne_arrays"
 _CHUNK_VALUES = 2**18
 _PIECE_CHUNKS = 32
 
@@ -38,7 +40,10 @@ _PIECE_CHUNKS = 32
 def save_units(units: xr.Dataset, path: StorePath) -> None:
     """Write units to a zarr store. Earlier units there are replaced once the new ones are whole."""
     check_layout(units)
-    header = units[["row_size"]].assign_coords(feature=units["feature"].values)
+    kept = [name for name in UNIT_VARIABLES if name in units.data_vars]
+    header = units[kept].assign_coords(feature=units["feature"].values)
+    if "summary" in header.attrs:  # of a run, whose results are not saved with its units
+        header.attrs = Reading.of(units).attrs()
     write_units(header, _pieces(units), path)
 
 
@@ -53,6 +58,9 @@ def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) ->
         try:
             write_dataset(header.drop_dims("sample", errors="ignore").compute(), staging)
             _write_rows(staging, int(header["row_size"].sum()), header.sizes["feature"], pieces)
+            if root.name == STORE_NAME:
+                OutputFolder(root.parent).keep_only({})
+            remove_group(root / "sweep")
             publish_units(staging, root)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -60,26 +68,26 @@ def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) ->
 
 def open_units(path: StorePath) -> xr.Dataset:
     """Open a store's units. Samples stay on disk until they are needed."""
-    check_version(path)
-    root = Path(path).resolve()
+    check_version(local_path(path))
+    root = local_path(path).resolve()
     attrs = read_attrs(root)
     if WRITE_KEY not in attrs:
         raise InputError(f"{path} holds no units. Write them again, with the same command or call.")
     try:
         units = read_dataset(root, drop=tuple(ROW_VARIABLES))
-        for name in sorted(ROW_VARIABLES.keys() & set(attrs[_ARRAYS_KEY])):
+        for name in sorted(ROW_VARIABLES.keys() & set(attrs[ARRAYS_KEY])):
             array = zarr.open_array(root / name, mode="r")
             lazy = da.from_array(
                 _CheckedArray(array, root, attrs[WRITE_KEY]),
                 chunks=array.chunks,
                 name=f"{name}-{attrs[WRITE_KEY]}",
-                meta=np.empty((0,) * array.ndim, array.dtype),
+                meta=np.empty((0,) * array.ndim, array.dtype.name),
             )
             units[name] = (("sample", "feature")[: array.ndim], lazy)
     except DAMAGE as error:
         raise DamagedUnits.at(path, error) from error
-    units.attrs = {key: value for key, value in attrs.items() if not key.startswith("wtsne_")}
-    units["samples"].encoding["store"] = str(root)
+    units.attrs = {key: value for key, value in units.attrs.items() if not key.startswith("wtsne_")}
+    StoredAt(str(root), attrs[WRITE_KEY]).note(units)
     check_layout(units)
     return units
 
@@ -98,7 +106,7 @@ class _CheckedArray:
 
     def __init__(self, array: zarr.Array, root: Path, write: str) -> None:
         self.array, self.root, self.write = array, root, write
-        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+        self.shape, self.dtype, self.ndim = array.shape, np.dtype(array.dtype.name), array.ndim
 
     def __getitem__(self, key: Any) -> np.ndarray:
         return read_rows(self.root, self.write, lambda: self.array[key])
@@ -162,12 +170,12 @@ def _write_rows(group: Path, rows: int, features: int, pieces: Iterable[Piece]) 
 def publish_units(staging: Path, root: Path, notes: Mapping[str, Any] | None = None) -> None:
     """Move the staged arrays in. A crash in between leaves a store that says it has no units."""
     fresh = sorted(entry.name for entry in staging.iterdir() if entry.is_dir())
-    ours = sorted({*read_attrs(root).get(_ARRAYS_KEY, []), *fresh})
+    ours = sorted({*read_attrs(root).get(ARRAYS_KEY, []), *fresh})
     group = zarr.open_group(root, mode="r+")
-    group.attrs.put({VERSION_KEY: FORMAT_VERSION, _ARRAYS_KEY: ours})
-    for name in [*ours, "results", "sweep"]:
+    group.attrs.put({VERSION_KEY: FORMAT_VERSION, ARRAYS_KEY: ours})
+    for name in [*ours, "results"]:
         shutil.rmtree(root / Path(name).name, ignore_errors=True)
     for name in fresh:
         (staging / name).rename(root / name)
     attrs = {**read_attrs(staging), **(notes or {}), VERSION_KEY: FORMAT_VERSION}
-    group.attrs.put({**attrs, _ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex})
+    group.attrs.put({**attrs, ARRAYS_KEY: fresh, WRITE_KEY: uuid.uuid4().hex})

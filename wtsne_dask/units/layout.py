@@ -1,7 +1,7 @@
 """The CF contiguous ragged layout of units: building it, checking it and cutting it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import xarray as xr
@@ -9,12 +9,37 @@ import xarray as xr
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import as_list
 from wtsne_dask.schema import VARIABLES
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.keys import ids_of
 from wtsne_dask.units.packed import PackedUnits, offsets_of, rows_of
 
 MIN_UNITS = 3
 # The kernels form fourth powers of the values, which must neither overflow nor vanish.
 LARGEST_VALUE, SMALLEST_SCALE = 1e60, 1e-60
+
+
+class StoredAt(NamedTuple):
+    """Where lazy samples lie in a store, so that tasks can read them there."""
+
+    store: str
+    write: str  # the store's token when they were opened
+    starts: np.ndarray | None = None  # of a subset: each unit's first row in the store
+    arrays: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, units: xr.Dataset) -> "StoredAt | None":
+        """Return the place of samples that are still as they were stored."""
+        noted = units["samples"].encoding.get("stored_at")
+        return noted if noted is not None and noted.arrays == _dask_names(units) else None
+
+    def note(self, units: xr.Dataset) -> None:
+        """Remember this place in the units."""
+        units["samples"].encoding["stored_at"] = self._replace(arrays=_dask_names(units))
+
+
+def _dask_names(units: xr.Dataset) -> tuple[str, ...]:
+    # Any operation on a Dask array renames it.
+    return tuple(getattr(units[name].data, "name", "") for name in ("samples", "weight"))
 
 
 def text_array(values: Iterable[object]) -> np.ndarray:
@@ -47,7 +72,7 @@ def make_units(
         variables["psu"] = ("sample", psu)
     per_unit = {name: ("unit", text_array(values)) for name, values in (coords or {}).items()}
     labels = {"unit": text_array(ids), "feature": text_array(features), **per_unit}
-    return xr.Dataset(variables, coords=labels, attrs=dict(attrs or {}))
+    return portable(xr.Dataset(variables, coords=labels, attrs=dict(attrs or {})))
 
 
 def is_units(source: object) -> TypeGuard[xr.Dataset]:
@@ -107,10 +132,15 @@ def select_units(units: xr.Dataset, ids: object) -> xr.Dataset:
     """Return the units with these ids, samples included, sorted by id. Lazy units stay lazy."""
     check_layout(units)
     positions = np.unique(positions_of(units, as_list(ids)))
-    rows, _ = rows_of(offsets_of(units["row_size"].values), positions)
+    offsets = offsets_of(units["row_size"].values)
+    rows, _ = rows_of(offsets, positions)
     # A run's neighbours and matrix refer to units that are now gone.
     whole = units.drop_dims(["neighbor", "other"], errors="ignore")
-    return whole.isel(unit=positions, sample=rows)
+    subset = whole.isel(unit=positions, sample=rows)
+    if (stored := StoredAt.of(units)) is not None:
+        starts = offsets[:-1] if stored.starts is None else stored.starts
+        stored._replace(starts=starts[positions]).note(subset)
+    return subset
 
 
 def load_packed(units: xr.Dataset) -> PackedUnits:
