@@ -56,7 +56,7 @@ def test_an_index_of_several_levels_is_a_composite_key():
         (np.eye(3), "Pass a path"),
         ({}, "no units"),
         ({1: [[1]], "1": [[2]]}, "both read '1'"),
-        ({"a": [1, 2]}, "'a' has shape"),
+        ({"a": 1}, "'a' has shape"),
         ({"a": [[1]], "b": [[1, 2]]}, "'b' has shape"),
         ({"a": [[1]], "b": np.empty((0, 1))}, "'b' has shape"),
         ({"a": [[1]], "b": [[1], [np.inf]]}, "row 2 of unit 'b'"),

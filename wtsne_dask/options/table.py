@@ -15,6 +15,7 @@ TRANSFORMS = ("none", "log10", "asinh")
 # Spelled as on the command line ("A,B"), or a list.
 Names = str | Sequence[str] | None
 Codes = str | float | Sequence[str | float] | Mapping[str, Any] | None
+Bins = str | Sequence[str] | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,13 @@ class TableOptions(Seeded, FileOptions):
         action="append",
         metavar="CODES",
     )
+    bin: Bins = option(
+        None,
+        "cut a column of numbers into ranges, closed on the left, for use as key, label or "
+        "covariate; repeatable",
+        action="append",
+        metavar="COL=30,45",
+    )
     transform: str = option("none", "applied to every feature", choices=TRANSFORMS)
     scale: str = option(
         "none", "standard gives every feature a pooled deviation of 1", choices=SCALES
@@ -56,6 +64,11 @@ class TableOptions(Seeded, FileOptions):
     )
     name: str | None = option(None, "column with the units' names", metavar="COL")
     label: str | None = option(None, "column with the units' known classes", metavar="COL")
+    covariates: Names = option(
+        None,
+        "columns that describe a unit, by their weighted mean or most common value",
+        metavar="A,B",
+    )
 
     def __post_init__(self) -> None:
         Seeded.__post_init__(self)

@@ -16,12 +16,15 @@ from wtsne_dask.tables.formats.table import Table
 from wtsne_dask.tables.identity import recorded
 from wtsne_dask.tables.prepare.census import PSU, WEIGHT, Census, first_feature
 from wtsne_dask.tables.prepare.cleaning import LOST, USED, Cleaner
-from wtsne_dask.tables.prepare.descriptions import UnitInfo, coordinate_names, key_parts, labelled
+from wtsne_dask.tables.prepare.descriptions import Description
 from wtsne_dask.tables.prepare.grouping import Grouping
 from wtsne_dask.tables.prepare.pooled import Pooled
 from wtsne_dask.tables.prepare.roles import assign_roles
 from wtsne_dask.tables.prepare.spill import spilling
+from wtsne_dask.tables.prepare.unit_info import UnitInfo
 from wtsne_dask.units.layout import Piece, make_units
+
+MOST_DROPPED_UNITS = 2000  # that the attributes name; the audit counts them all
 
 
 class Destination(NamedTuple):
@@ -39,8 +42,8 @@ class Ingest:
 
     def __init__(self, table: Table, options: TableOptions, fitted: Mapping[str, Any]) -> None:
         self.table, self.options = table, options
-        self.info = UnitInfo(options, table)
-        self.roles = assign_roles(table, options, self.info.left_to_main, fitted.get("features"))
+        self.info = None if options.unit_info is None else UnitInfo(options, table)
+        self.roles = assign_roles(table, options, self.info, fitted.get("features"))
         if len(fitted.get("center", self.roles.features)) != len(self.roles.features):
             raise InputError(f"The map has {len(fitted['center'])} features. Name as many.")
         self.fitted = {**fitted, "features": self.roles.features}
@@ -58,8 +61,8 @@ class Ingest:
             kept = order[self.census.fates[order, USED] >= options.min_samples]
             if not len(kept):
                 raise self._nothing_left()
-            ids = self.census.units.values.take(kept).to_pylist()
-            coords, spelling = self._describe(ids, kept)
+            described = Description(self.cleaner, self.census, kept, self.info)
+            ids = described.ids
             sizes = self.census.fates[kept, USED]
             position = np.full(len(order), -1)
             position[kept] = np.arange(len(kept))
@@ -71,7 +74,11 @@ class Ingest:
             reading = Reading(
                 self._audit(sizes, row_size),
                 {**recorded(options), "fitted": self.fitted},
-                self._warnings(order, pooled) + spelling,
+                self._warnings(order, pooled, described),
+                described.keys,
+                described.covariates,
+                self._questions() | described.questions,
+                self._dropped_units(order),
             )
             rows = self._allocate(int(row_size.sum()) if store is None else 0)
             pieces = self._pieces(grouping.buckets(*draw, last_time=True))
@@ -81,10 +88,9 @@ class Ingest:
                 row_size=row_size,
                 ids=ids,
                 features=self.roles.features,
-                coords=coords,
                 attrs=reading.attrs(),
                 **rows,
-            )
+            ).assign_coords({name: ("unit", values) for name, values in described.coords.items()})
             return units if store is None else store.write(units, pieces)
 
     def _scan(self, grouping: Grouping) -> Pooled:
@@ -121,35 +127,35 @@ class Ingest:
                 piece["psu"] = psu_rank[block[:, PSU].astype(np.int64)]
             yield piece
 
-    def _describe(self, ids: list[str], kept: np.ndarray) -> tuple[dict[str, list[str]], list[str]]:
-        """Return the units' text coordinates, and any warnings about their spelling."""
-        table, key = self.table, self.roles.key
-        parts = key_parts(ids, key)
-        coords: dict[str, list[str]] = {}
-        if len(key) > 1:
-            coords.update(zip(coordinate_names(key), parts.values(), strict=True))
-        if any(column in table.value_labels for column in key):
-            names = zip(*(labelled(table, column, parts[column]) for column in key), strict=True)
-            coords["name"] = [" / ".join(name) for name in names]
-        for role, column in self.roles.described.items():
-            coords[role] = labelled(table, column, self.census.described(role, kept))
-        coords.update(self.info.describe(ids, len(key) > 1))
-        if "label" in coords:
-            parts[str(self.options.label or "label")] = coords["label"]
-        return coords, self.info.warnings + advice.on_spelling(parts, key)
+    def _questions(self) -> dict[str, str]:
+        columns = {name: terms[0] for name, terms in self.roles.features.items() if len(terms) == 1}
+        asked = self.table.questions
+        return {name: asked[column] for name, column in columns.items() if column in asked}
+
+    def _why_dropped(self) -> dict[str, np.ndarray]:
+        """Mark the units of the census that are left out, by reason."""
+        used, lost = self.census.fates[:, USED], self.census.fates[:, LOST]
+        return {
+            "no usable row": (used == 0) & (lost > 0),
+            "min_samples": (used > 0) & (used < self.options.min_samples),
+            "where": (used == 0) & (lost == 0),
+        }
+
+    def _dropped_units(self, order: np.ndarray) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for reason, which in self._why_dropped().items():
+            named = order[which[order]][: MOST_DROPPED_UNITS - len(found)]
+            found |= dict.fromkeys(self.census.units.values.take(named).to_pylist(), reason)
+        return found
 
     def _audit(self, sizes: np.ndarray, row_size: np.ndarray) -> Audit:
-        used, lost = self.census.fates[:, USED], self.census.fates[:, LOST]
+        used = self.census.fates[:, USED]
         rows = {
             **self.cleaner.dropped,
             "min_samples": used.sum() - sizes.sum(),
             "max_samples": sizes.sum() - row_size.sum(),
         }
-        units = {
-            "where": ((used == 0) & (lost == 0)).sum(),
-            "no usable row": ((used == 0) & (lost > 0)).sum(),
-            "min_samples": (used > 0).sum() - len(sizes),
-        }
+        units = {reason: which.sum() for reason, which in self._why_dropped().items()}
         return Audit(
             self.cleaner.rows_read,
             int(row_size.sum()),
@@ -157,9 +163,12 @@ class Ingest:
             {reason: int(count) for reason, count in units.items() if count},
         )
 
-    def _warnings(self, order: np.ndarray, pooled: Pooled) -> list[str]:
+    def _warnings(self, order: np.ndarray, pooled: Pooled, described: Description) -> list[str]:
         census, options = self.census, self.options
         ids = census.units.values.take(order)
+        spelled = dict(described.parts)
+        if any(each.name == "label" and each.kind != "number" for each in described.covariates):
+            spelled[str(options.label or "label")] = described.coords["label"]
         return [
             *dict.fromkeys(self.table.warnings),
             *self.roles.warnings,
@@ -168,6 +177,8 @@ class Ingest:
             *advice.on_dropped_units(ids, census.fates[order], options.min_samples),
             *advice.on_codes(self.cleaner),
             *advice.on_spread(list(self.roles.features), pooled.deviation, options.scale != "none"),
+            *(self.info.warnings if self.info else ()),
+            *advice.on_spelling(spelled, self.roles.key),
         ]
 
     def _nothing_left(self) -> InputError:

@@ -13,6 +13,7 @@ from wtsne_dask.schema import Reading, pick
 from wtsne_dask.tables.formats.sources import open_table
 from wtsne_dask.tables.formats.table import Table
 from wtsne_dask.tables.ingest import Destination, Ingest
+from wtsne_dask.tables.prepare.bins import parse_bins
 from wtsne_dask.units.layout import is_units
 
 
@@ -24,7 +25,7 @@ def read_afresh(source: Any, options: TableOptions, store: Destination | None) -
 def read_like(source: Any, preparation: Mapping[str, Any], **overrides: Any) -> xr.Dataset:
     """Read new rows with the options, features and scaling of earlier units.
 
-    What only describes those units (name, label, psu) is read where the new table has it.
+    What only describes those units (name, label, covariates, psu) is read where it is there.
     """
     options = pick(TableOptions, {**preparation, "unit_info": None, **overrides})
     fitted = dict(preparation.get("fitted", {}))
@@ -39,6 +40,18 @@ def read_like(source: Any, preparation: Mapping[str, Any], **overrides: Any) -> 
         for role in optional
         if role not in overrides and table.columns.get(getattr(options, role)) is None
     }
+    if "covariates" not in overrides:
+        wanted = [*map(str, as_list(options.covariates)), *_names(options.covariates)]
+        absent["covariates"] = [name for name in wanted if table.columns.matching(name)]
+    if "bin" not in overrides and options.unit_info is None:
+        kept = replace(options, **absent)
+        used = [*_names(kept.unit), kept.label or "", *_names(kept.covariates)]
+        columns = {column for name in used for column in table.columns.matching(str(name))}
+        absent["bin"] = {
+            name: ranges.edges.tolist()
+            for name, ranges in parse_bins(options.bin).items()
+            if table.columns.get(name) in columns
+        }
     if (
         table.index
         and "unit" not in overrides

@@ -1,7 +1,8 @@
 """Ids are text. This is how keys of any type spell them."""
 
+import datetime
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +10,23 @@ import pandas as pd
 import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
+from wtsne_dask.options.declare import as_list
 from wtsne_dask.schema import KeyPart, Reading
+from wtsne_dask.units.key_types import type_of_index, type_of_text, typed, without_category
 
 _PART = re.compile(r"((?:[^\\/]|\\.)*)/", re.DOTALL)
 
 
 def spell(value: object) -> str:
     """Return a value as a person would write it: 7 for 7.0, and a day without its midnight."""
-    if value is None or value != value:
+    if value is None or value is pd.NA or value != value:
         return ""
     if isinstance(value, np.floating):  # by way of text, so that 0.1 is not 0.10000000149
         value = float(str(value))
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
+    if isinstance(value, np.timedelta64 | datetime.timedelta):
+        value = pd.Timedelta(value)
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e22:
         return str(int(value))
     return str(value).removesuffix(" 00:00:00") if hasattr(value, "hour") else str(value)
@@ -45,11 +50,48 @@ def id_of(key: object) -> str:
 
 def ids_of(keys: Iterable[object]) -> np.ndarray:
     """Return the ids that keys spell."""
+    # Unlike an index, an array yields float32 as float32.
     if isinstance(keys, pd.MultiIndex):
-        keys = zip(*(keys.get_level_values(at).array for at in range(keys.nlevels)), strict=True)
+        levels = (np.asarray(keys.get_level_values(at)) for at in range(keys.nlevels))
+        keys = zip(*levels, strict=True)
     elif isinstance(keys, pd.Index | pd.Series):
-        keys = keys.array  # unlike an index, it yields float32 as float32
-    return np.array([id_of(key) for key in keys], dtype=object)
+        keys = np.asarray(keys)
+    return np.array([key if type(key) is str else id_of(key) for key in keys], dtype=object)
+
+
+def parts_of(ids: Sequence[str] | np.ndarray, count: int) -> list[Sequence[str]]:
+    """Return the ids of a key with `count` parts, part by part. Other ids stay in one piece."""
+    split = list(map(split_key, ids)) if count > 1 else []
+    return list(zip(*split, strict=True)) if set(map(len, split)) == {count} else [list(ids)]
+
+
+def positions_in(given: pd.Index, wanted: pd.Index) -> np.ndarray:
+    """Return where each wanted key first stands among the given ones, or −1.
+
+    Keys match if they spell the same id. Text also matches the typed key that it can be read as,
+    `2.0` or `02` the number 2, provided that different ids stay different.
+    """
+    have, want = ids_of(given), ids_of(wanted)
+    positions = _first_positions(have, want)
+    if (positions < 0).any():
+        again = _first_positions(_as_spelled_by(wanted, have), _as_spelled_by(given, want))
+        positions = np.where(positions < 0, again, positions)
+    return positions
+
+
+def _first_positions(have: np.ndarray, want: np.ndarray) -> np.ndarray:
+    first = np.flatnonzero(~pd.Index(have).duplicated())
+    return np.append(first, -1)[pd.Index(have[first]).get_indexer(want)]
+
+
+def _as_spelled_by(index: pd.Index, ids: np.ndarray) -> np.ndarray:
+    parts = parts_of(ids, index.nlevels)
+    if len(parts) != index.nlevels:
+        return ids
+    types = [type_of_index(index.get_level_values(at)) for at in range(index.nlevels)]
+    levels = [typed(text, without_category(name)) for text, name in zip(parts, types, strict=True)]
+    respelled = ids_of(pd.MultiIndex.from_arrays(levels))
+    return respelled if len(set(respelled)) == len(set(ids)) else ids
 
 
 def index_of(labelled: object) -> pd.Index | None:
@@ -67,29 +109,49 @@ def in_order_of(leader: Any, rows: Any) -> Any:
     """Match `rows` to the units of `leader`: by id where both carry ids, else by position."""
     wanted, given = index_of(leader), index_of(rows)
     if wanted is not None and given is not None and not wanted.equals(given):
-        wanted, ids = pd.Index(ids_of(wanted)), pd.Index(ids_of(given))
-        positions = ids.get_indexer(wanted) if ids.is_unique else np.full(len(wanted), -1)
-        if (positions >= 0).all():
-            return np.asarray(rows)[positions]
+        positions = positions_in(given, wanted)
         # Unnamed row numbers that were sorted or filtered are no ids, unless they spell ours.
-        if given.inferred_type == "string" or any(given.names) or given.dtype.kind != "i":
-            if not ids.is_unique:
-                raise InputError(f"Units that are given twice: {listed(ids[ids.duplicated()])}.")
-            if (positions >= 0).any() or given.inferred_type == "string":
-                lacking = listed(wanted[positions < 0])
-                raise InputError(f"The second argument lacks the units {lacking}.")
+        row_numbers = given.dtype.kind == "i" and given.name is None
+        if given.is_unique and (positions >= 0).all():
+            return np.asarray(rows)[positions]
+        if not row_numbers and ((positions >= 0).any() or given.inferred_type == "string"):
+            if not given.is_unique:
+                twice = listed(ids_of(given[given.duplicated()]))
+                raise InputError(f"Units that are given twice: {twice}.")
+            lacking = listed(ids_of(wanted[positions < 0]))
+            raise InputError(f"The second argument lacks the units {lacking}.")
     count = leader.sizes["unit"] if isinstance(leader, xr.Dataset) else len(leader)
     if len(rows) != count:
         raise InputError(f"One argument has {count:,} units and the other {len(rows):,}.")
     return rows
 
 
+def key_parts(units: xr.Dataset) -> list[KeyPart]:
+    """Return the columns of the key. Where no types were recorded, the text suggests them."""
+    reading, ids = Reading.of(units), units["unit"].values
+    if reading.keys:
+        return reading.keys
+    named = [str(item) for item in as_list(reading.preparation.get("unit"))]
+    columns = [column.strip() for item in named for column in item.split(",")]
+    # Only a key of several parts has coordinates, which spell the columns as the table did.
+    spelled = {str(name).casefold(): str(name) for name in units.coords}
+    parts = parts_of(ids, len(columns))
+    if len(parts) != len(columns):
+        columns = named if len(named) == 1 else ["unit"]
+    return [
+        KeyPart(spelled.get(column.casefold(), column), type_of_text(text))
+        for column, text in zip(columns, parts, strict=True)
+    ]
+
+
 def key_index(units: xr.Dataset) -> pd.Index:
     """Return the units' keys in the types that their source had."""
-    ids, parts = units["unit"].values, Reading.of(units).keys or [KeyPart("unit")]
-    columns = [ids] if len(parts) == 1 else zip(*map(split_key, ids), strict=True)
+    key = key_parts(units)
+    parts = parts_of(units["unit"].values, len(key))
+    if len(parts) != len(key):  # the ids were replaced by hand
+        key = [KeyPart("unit")]
     levels = [
-        pd.Index(text, dtype=object, name=part.column).astype(part.dtype)
-        for text, part in zip(columns, parts, strict=True)
+        typed(text, part.dtype, part.levels).rename(part.column)
+        for text, part in zip(parts, key, strict=True)
     ]
     return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

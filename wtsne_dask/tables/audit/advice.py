@@ -50,12 +50,12 @@ def on_dropped_units(ids: pa.Array, fates: np.ndarray, min_samples: int) -> list
 def on_codes(cleaner: Cleaner) -> list[str]:
     """Point out undeclared missing codes, in one warning for the columns that share them."""
     columns = defaultdict(list)
-    for name, extremes in cleaner.extremes.items():
+    for name, extremes in (cleaner.extremes | cleaner.side_extremes).items():
         if likely := extremes.likely_codes():
             columns[",".join(map(spell, likely))].append(name)
     warnings = []
     for codes, names in columns.items():
-        scope = "" if len(names) == len(cleaner.extremes) else f"{','.join(names)}="
+        scope = "" if names == list(cleaner.extremes) else f"{','.join(names)}="
         warnings.append(
             f"In {listed(names)}, the values {codes} stand apart and look like codes for missing "
             f"answers. If they are, declare them: --missing-codes={shlex.quote(scope + codes)}"
@@ -76,7 +76,7 @@ def on_spread(features: Sequence[str], deviation: np.ndarray, scaled: bool) -> l
     return warnings
 
 
-def on_spelling(columns: Mapping[str, Sequence[str]], key: Sequence[str]) -> list[str]:
+def on_spelling(columns: Mapping[str, np.ndarray], key: Sequence[str]) -> list[str]:
     """Point out ids and labels that are taken literally, but may not be meant so."""
     warnings = []
     for column, values in columns.items():

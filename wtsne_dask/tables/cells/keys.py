@@ -1,11 +1,17 @@
-"""Columns of keys: joining their parts, and numbering their values."""
+"""Columns of keys: their types, joining their parts, and numbering their values."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.units.key_types import TEXT, type_of_index
+
+_OBJECT_TYPES = {"date": pa.types.is_date, "time": pa.types.is_time, "decimal": pa.types.is_decimal}
 
 
 def loosely(text: pa.Array) -> pa.Array:
@@ -23,6 +29,21 @@ def join_key(parts: Sequence[pa.Array]) -> pa.Array:
         pc.replace_substring(pc.replace_substring(part, "\\", "\\\\"), "/", "\\/") for part in parts
     ]
     return pc.binary_join_element_wise(*escaped, "/")
+
+
+def type_of_cells(table: Table, column: str, seen: Collection[pa.DataType]) -> str | None:
+    """Return a key column's type, or None if only its text can tell. `seen` are its batches'."""
+    dtype, kinds = table.dtype(column), set(seen) - {pa.null()}
+    if isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+        return type_of_index(pd.Index([], dtype=dtype))
+    if not table.typed or len(kinds) != 1:
+        return None
+    [kind] = kinds
+    if named := [name for name, fits in _OBJECT_TYPES.items() if fits(kind)]:
+        return named[0]
+    if pa.types.is_primitive(kind) and not pa.types.is_float16(kind):
+        return type_of_index(pd.Index(pa.array([], kind).to_pandas()))
+    return TEXT
 
 
 class Codebook:

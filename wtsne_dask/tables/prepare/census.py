@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.tables.cells.keys import Codebook
-from wtsne_dask.tables.cells.text import is_blank
+from wtsne_dask.tables.cells.text import is_blank, is_text
 from wtsne_dask.tables.formats.table import BATCH_VALUES
 from wtsne_dask.tables.prepare.cleaning import FILTERED, USED, Cleaned
+from wtsne_dask.tables.prepare.covariates import Mean, Mode, grown
 
 # The columns of a block of rows. Whole numbers are exact in float64 up to 2**53.
 UNIT, WEIGHT, PSU = range(3)
@@ -28,6 +29,7 @@ class Census:
         self._columns = described
         self._books = {role: Codebook() for role in described}
         self._chosen = {role: np.zeros(0, np.int64) for role in described}
+        self._tallies: dict[str, Mean | Mode] = {}
 
     def count(self, batches: Iterable[Cleaned]) -> Iterator[np.ndarray]:
         """Take note of the rows, and yield those that are used as blocks of numbers."""
@@ -44,10 +46,14 @@ class Census:
         if pending:
             yield self._add(pending)
 
-    def described(self, role: str, units: np.ndarray) -> list[str]:
+    def described(self, role: str, units: np.ndarray) -> np.ndarray:
         """Return these units' names or labels."""
-        values = [*self._books[role].values.to_pylist(), ""]
-        return [values[code] for code in self._chosen[role][units]]
+        values = np.array([*self._books[role].values.to_pylist(), ""], object)
+        return values[self._chosen[role][units]]
+
+    def covariate(self, column: str, units: np.ndarray) -> np.ndarray:
+        """Return these units' means or most common values."""
+        return self._tallies.get(column, Mean()).of_units(len(self.units))[units]
 
     def _add(self, batches: list[Cleaned]) -> np.ndarray:
         text = {
@@ -68,13 +74,20 @@ class Census:
             block[:, PSU] = self.psus.encode(text["psu"].filter(used))
         np.concatenate([batch.weight for batch in batches], out=block[:, WEIGHT])
         np.concatenate([batch.samples for batch in batches], out=block[:, first:])
+        for column in batches[-1].covariates:
+            # Only the first batches can lack a column, so the others end where the block ends.
+            cells = pa.concat_arrays(
+                [b.covariates[column] for b in batches if column in b.covariates]
+            )
+            tally = self._tallies.setdefault(column, Mode() if is_text(cells) else Mean())
+            rows = block[len(block) - len(cells) :]
+            tally.add(cells, rows[:, UNIT].astype(np.int64), rows[:, WEIGHT], len(self.units))
         return block
 
     def _describe(self, role: str, text: pa.Array, units: np.ndarray, given: np.ndarray) -> None:
         book, units = self._books[role], units[given]
         codes = book.encode(text.filter(given))
-        chosen = np.full(len(self.units), -1)
-        chosen[: len(self._chosen[role])] = self._chosen[role]
+        chosen = grown(self._chosen[role], len(self.units), -1)
         new = chosen[units] < 0
         chosen[units[new]] = codes[new]
         self._chosen[role] = chosen

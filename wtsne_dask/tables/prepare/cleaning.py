@@ -16,20 +16,23 @@ from wtsne_dask.tables.cells.keys import join_key
 from wtsne_dask.tables.cells.numbers import NumberReader
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.table import Batch, Table
+from wtsne_dask.tables.prepare.covariates import is_quantity, known_classes
 from wtsne_dask.tables.prepare.filters import Filter
 from wtsne_dask.tables.prepare.roles import Roles, assign_codes
 from wtsne_dask.units.layout import LARGEST_VALUE
 
 USED, FILTERED, LOST = range(3)
+_TOO_LARGE = f"is not a finite number below {LARGEST_VALUE:g}. Correct it, or declare it missing"
 
 
 class Cleaned(NamedTuple):
-    """Rows that have a key. `samples` and `weight` hold only those whose fate is USED."""
+    """Rows that have a key. All but `fate` and `text` hold only those whose fate is USED."""
 
     fate: np.ndarray
     text: dict[str, pa.Array]  # "unit", and perhaps "psu", "name" and "label"
     samples: np.ndarray
     weight: np.ndarray
+    covariates: dict[str, pa.Array]  # numbers or text; absent until a column has shown which
 
 
 class Cleaner:
@@ -44,8 +47,15 @@ class Cleaner:
         ]
         numeric = [name for name in (*roles.measured, roles.weight, roles.per) if name is not None]
         self.readers = {name: NumberReader(table, name, codes.get(name, ())) for name in numeric}
+        self.side_readers = {
+            name: NumberReader(table, name, codes.get(name, ()))
+            for name in (*roles.bins, *roles.covariates)
+        }
+        self.quantities: dict[str, bool | None] = dict.fromkeys(roles.bins, False)
+        self.types: dict[str, set[pa.DataType]] = {name: set() for name in roles.key}
         self.text_codes = {name: codes[name] for name in roles.others if name in codes}
         self.extremes = {name: Extremes() for name in roles.measured}
+        self.side_extremes = {n: Extremes() for n in self.side_readers if n not in self.extremes}
         self.rows_read = 0
         self.dropped: Counter[str] = Counter()
         self.gaps: Counter[str] = Counter()
@@ -66,22 +76,53 @@ class Cleaner:
             verdict = passes(batch.keep(passed))
             self.dropped[f"where {passes.text}"] += int((~verdict).sum())
             passed[passed] = verdict
-        parts = [self._text(batch, column) for column in roles.key]
+        for column, seen in self.types.items():
+            seen.add(batch.cells[column].type)
+        parts = [self._text(batch, column, passed) for column in roles.key]
         keyed = ~np.any([is_blank(part) for part in parts], axis=0)
         text = {"unit": join_key(parts)}
-        text.update({role: self._text(batch, column) for role, column in roles.described.items()})
+        text |= {role: self._text(batch, name, passed) for role, name in roles.described.items()}
         used = passed.copy()
         self._drop(used, ~keyed, "missing key")
         if roles.psu is not None:
-            text["psu"] = self._text(batch, roles.psu)
+            text["psu"] = self._text(batch, roles.psu, passed)
             self._drop(used, is_blank(text["psu"]), "missing psu")
         samples, weight, whole = self._measure(batch.keep(used))
         used[used] = whole
         fate = np.where(used, USED, np.where(passed, LOST, FILTERED)).astype(np.int8)
-        return Cleaned(fate[keyed], Batch(text, batch.rows).keep(keyed).cells, samples, weight)
+        text = Batch(text, batch.rows).keep(keyed).cells
+        covariates = self._covariates(batch.keep(used)) if roles.covariates else {}
+        return Cleaned(fate[keyed], text, samples, weight, covariates)
 
-    def _text(self, batch: Batch, column: str) -> pa.Array:
-        text = as_text(batch.cells[column], literal=self.table.typed)
+    def _covariates(self, batch: Batch) -> dict[str, pa.Array]:
+        found = {}
+        for column in self.roles.covariates:
+            if self.quantities.get(column) is None:
+                answered = batch.cells[column].filter(~is_blank(self._text(batch, column)))
+                self.quantities[column] = is_quantity(self.table, column, answered, 0.5)
+            if self.quantities[column]:
+                found[column] = pa.array(self._side_numbers(batch, column))
+            elif self.quantities[column] is not None:
+                found[column] = known_classes(self._text(batch, column), self.table)
+        return found
+
+    def _side_numbers(self, batch: Batch, column: str) -> np.ndarray:
+        """Read a binned column or a covariate."""
+        values = self.side_readers[column](batch)
+        self._refuse(batch, column, values, np.abs(values) > LARGEST_VALUE, _TOO_LARGE)
+        if column in self.side_extremes:
+            self.side_extremes[column].add(values[~np.isnan(values)])
+        return values
+
+    def _text(self, batch: Batch, column: str, passed: np.ndarray | None = None) -> pa.Array:
+        """Read a column as text. Bins are found only for the rows that passed the filters."""
+        cells = batch.cells[column]
+        if column in self.roles.bins:
+            passed = np.ones(len(cells), bool) if passed is None else passed
+            values = np.full(len(cells), np.nan)
+            values[passed] = self._side_numbers(batch.keep(passed), column)
+            return self.roles.bins[column].name(values, cells.type)
+        text = as_text(cells, literal=self.table.typed)
         if column not in self.text_codes:
             return text
         return pc.if_else(pc.is_in(text, pa.array(self.text_codes[column])), "", text)
@@ -95,10 +136,7 @@ class Cleaner:
         roles, count = self.roles, len(batch.rows)
         numbers = {name: read(batch) for name, read in self.readers.items()}
         for name, values in numbers.items():
-            problem = (
-                f"is not a finite number below {LARGEST_VALUE:g}. Correct it, or declare it missing"
-            )
-            self._refuse(batch, name, values, np.abs(values) > LARGEST_VALUE, problem)
+            self._refuse(batch, name, values, np.abs(values) > LARGEST_VALUE, _TOO_LARGE)
         used, weight = np.ones(count, bool), np.ones(count)
         if roles.weight is not None:
             weight = numbers[roles.weight]

@@ -1,112 +1,167 @@
-"""What is known of each unit as a whole: the parts of its key, its name and its label."""
+"""What is known of each unit as a whole: the parts of its key, its name, label and covariates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
-from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.file import FileOptions
-from wtsne_dask.options.table import TableOptions
-from wtsne_dask.schema import RESERVED_NAMES
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.schema import RESERVED_NAMES, Covariate, KeyPart
 from wtsne_dask.tables.cells.columns import tidy
-from wtsne_dask.tables.cells.text import as_text
-from wtsne_dask.tables.formats.sources import open_table
+from wtsne_dask.tables.cells.dates import looks_like_date, parse_days
+from wtsne_dask.tables.cells.keys import type_of_cells
+from wtsne_dask.tables.cells.numbers import evident_mark, look_numeric
 from wtsne_dask.tables.formats.table import Table
-from wtsne_dask.units.keys import split_key
+from wtsne_dask.tables.prepare.bins import Ranges
+from wtsne_dask.tables.prepare.census import Census
+from wtsne_dask.tables.prepare.cleaning import Cleaner
+from wtsne_dask.tables.prepare.unit_info import UnitInfo
+from wtsne_dask.units.key_types import TEXT, ascending, type_of_text, typed
+from wtsne_dask.units.keys import ids_of, parts_of, spell
+
+# A store's attributes are read often. `covariates_of` sorts longer lists when they are needed.
+_MOST_LEVELS = 1000
 
 
-def key_parts(ids: Sequence[str], key: Sequence[str]) -> dict[str, list[str]]:
-    """Return a composite key's parts by column."""
-    if len(key) == 1:
-        return {key[0]: list(ids)}
-    return dict(zip(key, map(list, zip(*map(split_key, ids), strict=True)), strict=True))
+def coordinate_name(column: str, taken: Collection[str], prefix: str) -> str:
+    """Return a name that is free in a run, and valid as a folder's name on any system."""
+    name = re.sub(r'[/\\:*?"<>|\x00-\x1f]', "_", tidy(column))[:50].rstrip(". ")
+    while name.casefold() in {"", *RESERVED_NAMES, *map(str.casefold, taken)} or name[0] in "._":
+        name = f"{prefix}_{name}"
+    return name
 
 
-def coordinate_names(columns: Sequence[str]) -> list[str]:
-    """Return names that are free in a run, and valid as folder names on any system."""
-    names: list[str] = []
-    for column in columns:
-        name = re.sub(r'[/\\:*?"<>|\x00-\x1f]', "_", tidy(column))[:50].rstrip(". ")
-        while (
-            name.casefold() in {"", *RESERVED_NAMES, *map(str.casefold, names)} or name[0] in "._"
-        ):
-            name = f"key_{name}"
-        names.append(name)
-    return names
-
-
-def labelled(table: Table, column: str, values: Sequence[str]) -> list[str]:
+def labelled(table: Table, column: str, values: Sequence[str] | np.ndarray) -> np.ndarray:
     """Replace codes by their SPSS or Stata value labels."""
-    labels = table.value_labels.get(column, {})
-    return [labels.get(value, value) for value in values]
+    labels = table.value_labels.get(column)
+    return np.array([labels.get(code, code) for code in values] if labels else values, object)
 
 
-class UnitInfo:
-    """The table with a row per unit. It is read first, so that its faults show at once."""
+class Description:
+    """The coordinates of the units at the positions `kept` of the census, and what they mean."""
 
-    def __init__(self, options: TableOptions, main: Table) -> None:
-        wanted = {"name": options.name, "label": options.label}
-        self.left_to_main = {role: name for role, name in wanted.items() if name is not None}
-        self.columns: dict[str, list[str]] = {}
-        self.warnings: list[str] = []
-        if options.unit_info is None:
-            return
-        table = open_table(options.unit_info, FileOptions())
-        self.title, found = table.title, {}
-        self.warnings += table.warnings
-        for role, name in wanted.items():
-            if column := table.columns.get(role if name is None else name):
-                found[role] = column
-                self.left_to_main.pop(role, None)
-            elif name is not None and main.columns.get(name) is None:
-                raise table.columns.unknown(name, f"--{role}")
-        if not found:
-            self.warnings.append(
-                f"Nothing is taken from {table.title}: name its columns with --name or --label."
-            )
-            return
-        key = table.index[0] if len(table.index) == 1 else table.columns.names[0]
-        text: dict[str, list[str]] = {column: [] for column in (key, *found.values())}
-        for batch in table.batches(list(text)):
-            for column, values in text.items():
-                values += as_text(batch.cells[column], literal=table.typed).to_pylist()
-        self.keys = text[key]
-        self.columns = {role: labelled(table, name, text[name]) for role, name in found.items()}
+    def __init__(
+        self, cleaner: Cleaner, census: Census, kept: np.ndarray, info: UnitInfo | None
+    ) -> None:
+        table, roles = cleaner.table, cleaner.roles
+        self.ids: list[str] = census.units.values.take(kept).to_pylist()
+        self.coords: dict[str, np.ndarray] = {}
+        self.covariates: list[Covariate] = []
+        self.questions: dict[str, str] = {}
+        self._bins = roles.bins
+        self._add_key(cleaner, census, kept)
+        for role, column in roles.described.items():
+            self._add_role(role, table, column, census.described(role, kept))
+        if info is not None:
+            self._add_info(info)
+        self._bins = roles.bins
+        for column in roles.covariates:
+            self._add_covariate(table, column, census.covariate(column, kept))
 
-    def describe(self, ids: Sequence[str], composite: bool) -> dict[str, list[str]]:
-        """Return the names and labels of these units, "" where the table has none."""
-        if not self.columns:
-            return {}
-        rows = self._match(ids, composite)
-        if absent := [unit for unit, row in zip(ids, rows, strict=True) if row is None]:
-            message = (
-                f"{self.title} has no row for the units {listed(absent)}. Its first column, which "
-                f"holds {listed(self.keys, 2)}, must spell the ids alike, leading zeros included."
-            )
-            if len(absent) == len(ids):
-                raise InputError(message)
-            self.warnings.append(message)
-        return {
-            role: ["" if row is None else values[row] for row in rows]
-            for role, values in self.columns.items()
-        }
+    def _add_key(self, cleaner: Cleaner, census: Census, kept: np.ndarray) -> None:
+        table, key = cleaner.table, cleaner.roles.key
+        # Like pandas, judge a column of a text file by all its rows, dropped ones too.
+        every = census.units.values
+        whole = [every] if len(key) == 1 else map(pa.array, parts_of(every.to_pylist(), len(key)))
+        self.keys: list[KeyPart] = []
+        self.parts: dict[str, np.ndarray] = {}
+        for column, text in zip(key, whole, strict=True):
+            values = self.parts[column] = text.take(kept).to_numpy(zero_copy_only=False)
+            dtype = type_of_cells(table, column, cleaner.types[column]) or type_of_text(text)
+            dtype = f"category[{TEXT}]" if column in self._bins else dtype
+            declared = _declared_order(table, column, self._bins, values)
+            self.keys.append(KeyPart(column, dtype, declared))
+            if len(key) > 1:
+                self._add_part(table, self.keys[-1], values)
+        if any(column in table.value_labels for column in key):
+            names = zip(*(labelled(table, *part) for part in self.parts.items()), strict=True)
+            self.coords["name"] = np.array([" / ".join(name) for name in names], object)
 
-    def _match(self, ids: Sequence[str], composite: bool) -> list[int | None]:
-        row_of: dict[str, int] = {}
-        clashing = set()
-        for row, key in enumerate(self.keys):
-            first = row_of.setdefault(key, row)
-            if first != row and any(text[first] != text[row] for text in self.columns.values()):
-                clashing.add(key)
-        owners: dict[str, str] = {}
-        rows = []
-        for unit in ids:
-            key = "".join(split_key(unit)) if composite and unit not in row_of else unit
-            if key in row_of and owners.setdefault(key, unit) != unit:
-                raise InputError(
-                    f"The key {key!r} in {self.title} fits the units {owners[key]!r} and "
-                    f"{unit!r}. Write its keys with their slashes."
-                )
-            if key in clashing:
-                raise InputError(f"{self.title} has differing rows for {key!r}. Keep one of them.")
-            rows.append(row_of.get(key))
-        return rows
+    def _add_part(self, table: Table, part: KeyPart, values: np.ndarray) -> None:
+        name, distinct = coordinate_name(part.column, self.coords, "key"), pd.unique(values)
+        known = table.value_labels.get(part.column, {})
+        labels = {code: known[code] for code in distinct if code in known}
+        levels = part.levels or ascending(distinct, part.dtype)
+        derivable = bool(levels) and not part.levels
+        covariate = Covariate(name, part.column, value_labels=labels, is_key=True)
+        covariate.levels = levels or _by_date(distinct)
+        if covariate.levels and len(labels) < len(distinct):  # codes of words are not amounts
+            covariate.kind = "ordered"
+        if derivable and len(levels) > _MOST_LEVELS:
+            covariate.levels = []
+        self._add(table, covariate, values)
+
+    def _add_role(self, role: str, table: Table, column: str, codes: np.ndarray) -> None:
+        values = self.coords[role] = labelled(table, column, codes)
+        if role == "label":
+            levels = _declared_order(table, column, self._bins, values)
+            covariate = Covariate(role, column, "ordered" if levels else "class", levels)
+            if not levels and (numbers := _as_fractions(values)) is not None:
+                covariate.kind, values = "number", numbers
+            self._add(table, covariate, values)
+
+    def _add_covariate(self, table: Table, column: str, values: np.ndarray) -> None:
+        covariate = Covariate(coordinate_name(column, self.coords, "covariate"), column, "number")
+        if values.dtype.kind != "f":
+            values = labelled(table, column, values)
+            distinct = pd.unique(values[values != ""])
+            covariate.levels = _declared_order(table, column, self._bins, values)
+            if not covariate.levels and len(distinct) <= _MOST_LEVELS:
+                covariate.levels = _by_date(distinct)
+            covariate.kind = "ordered" if covariate.levels else "class"
+        self._add(table, covariate, values)
+
+    def _add_info(self, info: UnitInfo) -> None:
+        levels = [typed(self.parts[part.column], part.dtype) for part in self.keys]
+        found = info.describe(pd.MultiIndex.from_arrays(levels), self.ids)
+        self._bins = info.bins
+        for role, column in info.described.items():
+            self._add_role(role, info.table, column, found[column])
+        for column in info.covariates:
+            self._add_covariate(info.table, column, found[column])
+
+    def _add(self, table: Table, covariate: Covariate, values: np.ndarray) -> None:
+        self.coords[covariate.name] = values
+        self.covariates.append(covariate)
+        if question := table.questions.get(covariate.column):
+            self.questions[covariate.column] = question
+
+
+def _declared_order(
+    table: Table, column: str, bins: Mapping[str, Ranges], values: np.ndarray
+) -> list[str]:
+    """Return the values in the order of their bins or ordered categories, if they have one."""
+    dtype = table.dtype(column)
+    if column not in bins and not getattr(dtype, "ordered", False):
+        return []
+    present = set(values) - {""}
+    order = bins[column].names if column in bins else ids_of(dtype.categories)
+    levels = [level for level in order if level in present]
+    return levels if len(levels) == len(present) else []  # Dask may not know the categories
+
+
+def _by_date(distinct: np.ndarray) -> list[str]:
+    """Return dates in their order, however they are spelled, or none if these are no dates."""
+    if len(distinct) and all(map(looks_like_date, distinct)):
+        with suppress(InputError):
+            return distinct[parse_days(list(distinct), str).argsort()].tolist()
+    return []
+
+
+def _as_fractions(values: np.ndarray) -> np.ndarray | None:
+    """Return text with decimal points if it holds numbers only, and not just whole ones."""
+    codes, distinct = pd.factorize(values)
+    text = pa.array(distinct, pa.string())
+    numeric, missing = look_numeric(text)
+    if not (numeric | missing).all():
+        return None
+    comma = evident_mark(text) == ","
+    written = [word.replace(".", "").replace(",", ".") if comma else word for word in distinct]
+    numbers = pd.to_numeric(written, errors="coerce").astype(float)
+    known = np.isfinite(numbers)
+    if (numbers[known] == numbers[known].round()).all():
+        return None
+    return np.array([spell(number) for number in np.where(known, numbers, np.nan)], object)[codes]

@@ -16,6 +16,8 @@ from wtsne_dask.options.table import Codes, TableOptions
 from wtsne_dask.tables.cells.columns import Columns, tidy
 from wtsne_dask.tables.cells.numbers import is_number, look_numeric
 from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.tables.prepare.bins import Ranges, parse_bins
+from wtsne_dask.tables.prepare.unit_info import UnitInfo
 from wtsne_dask.units.keys import spell
 
 ROW_SUM = "sum"
@@ -36,6 +38,8 @@ class Roles:
     per: str | None
     per_sum: bool
     described: dict[str, str]  # "name" and "label", where they come from this table
+    covariates: list[str] = field(default_factory=list)
+    bins: dict[str, Ranges] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
@@ -46,11 +50,11 @@ class Roles:
     @property
     def others(self) -> list[str]:
         columns = [*self.key, self.weight, self.psu, self.per, *self.described.values()]
-        return [column for column in columns if column is not None]
+        return [column for column in (*columns, *self.covariates) if column is not None]
 
 
 def assign_roles(
-    table: Table, options: TableOptions, described: Mapping[str, str], features: Features | None
+    table: Table, options: TableOptions, info: UnitInfo | None, features: Features | None
 ) -> Roles:
     """Find the options' columns. `features` are those of an earlier table, to be found again."""
     columns = table.columns
@@ -59,6 +63,11 @@ def assign_roles(
         return None if wanted is None else columns.find(wanted, role)
 
     per_sum = options.per == ROW_SUM
+    described = {
+        role: wanted
+        for role, wanted in {"name": options.name, "label": options.label}.items()
+        if wanted is not None and not (info and role in info.described)
+    }
     roles = Roles(
         key=_find_key(table, options),
         weight=optional(options.weight, "--weight"),
@@ -67,6 +76,7 @@ def assign_roles(
         per_sum=per_sum,
         described={role: columns.find(wanted, f"--{role}") for role, wanted in described.items()},
     )
+    _find_covariates(table, options, info, roles)
     if per_sum and ROW_SUM in columns.position:
         roles.warnings.append(
             "--per sum divides by each row's sum of features. For the column 'sum', give --per SUM."
@@ -93,6 +103,38 @@ def _find_key(table: Table, options: TableOptions) -> list[str]:
             f"{listed(table.columns.named, 12)}."
         )
     return list(dict.fromkeys(key or map(find, table.index)))
+
+
+def _find_covariates(
+    table: Table, options: TableOptions, info: UnitInfo | None, roles: Roles
+) -> None:
+    """Find the covariates and the binned columns, but for those that `info` provides."""
+    columns, already = table.columns, [*roles.key, roles.described.get("label")]
+
+    def in_info(wanted: str) -> bool:
+        return info is not None and bool(info.table.columns.matching(wanted))
+
+    def expand(wanted: str) -> list[str]:
+        if not (found := columns.matching(wanted)) and not in_info(wanted):
+            raise columns.unknown(wanted, "--covariates")
+        return [name for name in found if name not in already and not in_info(name)]
+
+    for item in as_list(options.covariates):
+        roles.covariates += [
+            name for found in columns.split(str(item), ",", expand) for name in found
+        ]
+    roles.covariates = list(dict.fromkeys(roles.covariates))
+    bins = parse_bins(options.bin)
+    for wanted, ranges in bins.items():
+        if (column := columns.get(wanted)) in (*already, *roles.covariates) and column:
+            roles.bins[column] = ranges
+        elif not in_info(wanted):
+            raise InputError(
+                f"The bins of {columns.find(wanted, '--bin')!r} are not used. Name that column "
+                "in --unit, --label or --covariates as well."
+            )
+    if info is not None:
+        info.read(roles.key, bins)
 
 
 def _find_features(columns: Columns, items: Sequence[object], taken: Collection[str]) -> Features:
@@ -188,7 +230,7 @@ def assign_codes(given: Codes, columns: Columns, roles: Roles) -> dict[str, list
         parts = [spell(item).rpartition("=") for item in as_list(given)]
         rules = [(pattern, [codes]) for pattern, _, codes in parts]
     assigned: dict[str, list[str]] = {}
-    spared = set(roles.others) - set(roles.measured)
+    spared = set(roles.others) - {*roles.measured, *roles.covariates}
 
     def expand(pattern: str) -> list[str]:
         if columns.get(pattern) is None and (found := columns.matching(pattern)):

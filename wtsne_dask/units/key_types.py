@@ -1,0 +1,100 @@
+"""From the text of ids back to keys in the types that their source had.
+
+A type is named as pandas names it, or `str`, `date`, `time`, `decimal` or `category[TYPE]`.
+"""
+
+import datetime
+import re
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = "str"
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_OBJECTS: dict[str, Callable[[str], object]] = {
+    "date": datetime.date.fromisoformat,
+    "time": datetime.time.fromisoformat,
+    "decimal": Decimal,
+}
+# A number with a leading zero is a code, and one of 19 digits may not fit.
+_WRITTEN = {
+    "int64": r"^(0|-?[1-9]\d{0,17})$",
+    "float64": r"^-?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d\d?)?$",
+    "bool": r"^(True|TRUE|true|False|FALSE|false)$",
+}
+
+
+def type_of_text(text: Sequence[str] | pa.Array) -> str:
+    """Return the type that pandas.read_csv gives a column, unless that would lose something."""
+    distinct = (text if isinstance(text, pa.Array) else pa.array(text, pa.string())).unique()
+    for name, form in _WRITTEN.items():
+        if pc.all(pc.match_substring_regex(distinct, form)).as_py():
+            merges = name != "int64" and not typed(distinct.to_pylist(), name).is_unique
+            return TEXT if merges else name
+    return TEXT
+
+
+def type_of_index(index: pd.Index) -> str:
+    """Return the name of an index's type."""
+    if isinstance(index.dtype, pd.CategoricalDtype):
+        return f"category[{type_of_index(index.dtype.categories)}]"
+    if isinstance(index.dtype, pd.PeriodDtype | pd.IntervalDtype | pd.DatetimeTZDtype):
+        return str(index.dtype)
+    if index.dtype.kind in "iufbmM":
+        return str(getattr(index.dtype, "numpy_dtype", index.dtype))
+    return index.inferred_type if index.inferred_type in _OBJECTS else TEXT
+
+
+def without_category(name: str) -> str:
+    """Return the type of a categorical's values, or any other type as it is."""
+    return name[len("category[") : -1] if name.startswith("category[") else name
+
+
+def typed(text: Sequence[str] | np.ndarray, name: str, levels: Sequence[str] = ()) -> pd.Index:
+    """Return text in this type, or still as text where it does not fit the type."""
+    words, inner = pd.Index(text, dtype=object), without_category(name)
+    if inner != name:
+        order = typed(levels, inner) if levels else None
+        return pd.CategoricalIndex(typed(text, inner), order, ordered=bool(levels))
+    if name == TEXT:
+        return words
+    codes, distinct = words.factorize()
+    try:
+        return _parsed(distinct, name).take(codes)
+    except (ValueError, TypeError, KeyError, ArithmeticError):
+        return words
+
+
+def _parsed(words: pd.Index, name: str) -> pd.Index:
+    if name in _OBJECTS:
+        return pd.Index([_OBJECTS[name](word) for word in words], dtype=object)
+    if name == "bool":
+        return pd.Index([{"true": True, "false": False}[word.lower()] for word in words])
+    if name.startswith("datetime"):
+        if not all(map(ISO_DATE.match, words)):
+            raise ValueError("the day and the month could be in either order")
+        return pd.DatetimeIndex([pd.Timestamp(word) for word in words], dtype=name)
+    if name.startswith("interval"):
+        dtype: Any = pd.api.types.pandas_dtype(name)
+        ends = zip(*(word[1:-1].split(", ") for word in words), strict=True)
+        left, right = (_parsed(pd.Index(end, dtype=object), str(dtype.subtype)) for end in ends)
+        return pd.IntervalIndex.from_arrays(left, right, dtype.closed)
+    if name.startswith(("int", "uint")):
+        words = words.str.replace(r"\.0*$", "", regex=True)
+    return words.astype(name)
+
+
+def ascending(text: Sequence[str] | np.ndarray, name: str) -> list[str]:
+    """Return the distinct values in their order, or none if values of this type have no order."""
+    words = pd.Index(text, dtype=object).unique()
+    if name == "bool" or name.startswith("category"):
+        return []
+    values = typed(words, name)
+    if values.inferred_type == "string":
+        return sorted(words) if all(map(ISO_DATE.match, words)) else []
+    return words[values.argsort()].tolist()
