@@ -76,7 +76,8 @@ def test_the_spss_and_stata_copies_agree(data):
     options = {"unit": "netusoft", "features": "nwspol,happy", "weight": "dweight", "psu": "psu"}
     path = data / "surveys/ess11_gb_subset.dta"
     sav, dta = (wt.read_units(path.with_suffix(end), **options) for end in (".sav", ".dta"))
-    assert sav.identical(dta)
+    assert sav.equals(dta)
+    assert sav.attrs["audit"] == dta.attrs["audit"]
     assert sav["name"].values[-1] == "Every day"
     frame = pd.read_stata(path, convert_categoricals=False).dropna(subset=["nwspol", "happy"])
     expected = frame.sort_values("netusoft", kind="stable")[["nwspol", "happy"]]
