@@ -19,13 +19,15 @@ from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.seed import Seeded
 from wtsne_dask.schema import Notes
 from wtsne_dask.store.readers import SampleReader
-from wtsne_dask.uncertainty.subsamples import Sample, affordable, alternate, as_packed, thinned
+from wtsne_dask.uncertainty.noise_verdict import unshrunk_distances
+from wtsne_dask.uncertainty.replicates import Sample, affordable, alternate, as_packed, thinned
 from wtsne_dask.units.names import describe
 
 PAIRS, NEIGHBORS = 24, 15
 FEWEST_ROWS, MOST_ROWS = 10, 200
 MISLEADING = 1.5  # the exact distance, less its bias, over the Gaussian one
 _PAIRS_PER_TASK = 12
+_ENTRIES = 2**19  # of all pairs' covariances, so that hundreds of features mean fewer pairs
 _FIRST_SHUFFLES, _SHUFFLES, _DEVIATIONS = 2, 100, 5.5
 _CHANCE = 10  # in units of the squared distance that sampling puts between two means
 _EXACT_SHAPE = Metric(method="exact", lam=1)
@@ -48,7 +50,7 @@ def check_gaussian(
     if not method_for(metric).bound().tight or metric.covariance != "full" or not metric.lam:
         return xr.Dataset(attrs=Notes().attrs())
     source = scanned(units)
-    pairs = _choose_pairs(source, neighbors, np.random.default_rng([options.seed, 5]))
+    pairs = _choose_pairs(source, neighbors, metric, np.random.default_rng([options.seed, 5]))
     jobs = [
         (pairs[start : start + _PAIRS_PER_TASK], metric.blend.shape, options.seed)
         for start in range(0, len(pairs), _PAIRS_PER_TASK)
@@ -75,19 +77,19 @@ def check_gaussian(
 
 
 def _choose_pairs(
-    source: ScannedUnits, neighbors: xr.Dataset, rng: np.random.Generator
+    source: ScannedUnits, neighbors: xr.Dataset, metric: Metric, rng: np.random.Generator
 ) -> list[_Pair]:
     """Draw pairs of neighbours that both have enough rows to show a shape."""
     large = source.moments.n_eff >= FEWEST_ROWS
     some = np.sort(rng.choice(np.flatnonzero(large), min(large.sum(), 1000), replace=False))
-    index, distance = (neighbors[name].values[some, :NEIGHBORS] for name in ("index", "distance"))
+    index = neighbors["index"].values[some, :NEIGHBORS]
     row, column = np.nonzero(large[index])
     if not len(row):
         return []
-    ends = np.sort(np.column_stack([some[row], index[row, column]]))
-    ends, first = np.unique(ends, axis=0, return_index=True)
-    order = rng.permutation(len(ends))[:PAIRS]
-    ends, gaussian = affordable(source, ends[order], 1), distance[row, column][first[order]]
+    ends = np.unique(np.sort(np.column_stack([some[row], index[row, column]])), axis=0)
+    count = np.clip(_ENTRIES // source.dimension**2, 2, PAIRS)
+    ends = affordable(source, ends[rng.permutation(len(ends))[:count]], 1)
+    gaussian = unshrunk_distances(source, ends[:, 0], ends[:, 1], metric)
     return [_Pair(a, b, float(gaussian[at])) for at, (a, b) in enumerate(ends.tolist())]
 
 
@@ -101,16 +103,17 @@ def _check_pairs(
         rng = np.random.default_rng([seed, 6, pair.one, pair.other])
         x, y = (thinned(packed.unit(2 * at + side), MOST_ROWS, rng) for side in (0, 1))
         least = (MISLEADING**2 - 1) * pair.gaussian**2 / shape_factor
-        if excess := _excess(*_matched(x, y), least, rng):
+        matched = _matched(x, y)
+        if excess := _excess(*matched or (x, y), matched is not None, least, rng):
             found.append((pair, float(np.sqrt(pair.gaussian**2 + shape_factor * excess))))
     return found
 
 
-def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample]:
+def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample] | None:
     """Map two samples to one mean and covariance, so that shuffling them tests shape alone.
 
     The maps keep every inner product of a row of x with a row of y, and hence the remainder.
-    Samples whose moments agree to within chance stay as they are: a map would pull apart the
+    Samples whose moments agree to within chance give None: a map would pull apart the
     ties that they share, and make their shuffles look too alike.
     """
     moments = unit_moments(as_packed([x, y]))
@@ -118,8 +121,10 @@ def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample]:
     left, singular, right = np.linalg.svd(one.T @ other)
     traces = (moments.factor**2).sum((1, 2))
     apart = (np.subtract(*moments.mean) ** 2).sum() + traces.sum() - 2 * singular.sum()
-    if apart <= _CHANCE * (traces / moments.n_eff).sum():
-        return x, y
+    # Sampling moves a covariance (d + 1) / 4 times as far as a mean, if no direction dominates.
+    covariances = np.minimum(np.sqrt(singular).sum() ** 2 / 4 / moments.n_eff, traces)
+    if apart <= (_CHANCE * traces / moments.n_eff + 1.5 * covariances).sum():
+        return None
     shared = singular > 1e-12 * singular[0]
     stretch = np.divide(1, np.sqrt(singular), out=np.zeros_like(singular), where=shared)
     return (
@@ -128,16 +133,20 @@ def _matched(x: Sample, y: Sample) -> tuple[Sample, Sample]:
     )
 
 
-def _excess(x: Sample, y: Sample, least: float, rng: np.random.Generator) -> float:
+def _excess(x: Sample, y: Sample, matched: bool, least: float, rng: np.random.Generator) -> float:
     """Return the remainder beyond chance if it is certain and above `least`, and else 0."""
     rows, weight, _ = as_packed([(points, w / w.mean()) for points, w in (x, y)])
-    least = max(least, 1e-9 * rows.var(0).sum())  # rounding is no evidence
+    spread = np.average((rows - np.average(rows, 0, weight)) ** 2, 0, weight).sum()
+    least = max(least, 1e-9 * spread)  # rounding is no evidence
 
     def shuffled(times: int) -> np.ndarray:
         deals = [np.split(rng.permutation(len(rows)), [len(x[0])]) for _ in range(times)]
-        return _remainders([(rows[part], weight[part]) for deal in deals for part in deal])
+        remainder, bures = _split([(rows[part], weight[part]) for deal in deals for part in deal])
+        # Matching takes the sampling noise out of the covariances, and so some spread out of the
+        # rows. Measured on Gaussians, that lowers the shuffles' remainder by up to this share.
+        return remainder * (1 + matched * bures.mean() / spread)
 
-    (observed,) = _remainders([x, y])
+    ((observed,), _) = _split([x, y])
     # Most pairs are cleared by the first solve or the next few, which keeps the check cheap.
     if observed <= least:
         return 0.0
@@ -153,8 +162,9 @@ def _excess(x: Sample, y: Sample, least: float, rng: np.random.Generator) -> flo
     return float(observed - null.mean()) if certain else 0.0
 
 
-def _remainders(samples: list[Sample]) -> np.ndarray:
-    """Return the remainders of samples 0 and 1, 2 and 3, and so on."""
+def _split(samples: list[Sample]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the remainder and the Gaussian shape² of samples 0 and 1, 2 and 3, and so on."""
     packed = as_packed(samples)
     factors, pairs = unit_moments(packed).factor, alternate(packed)
-    return pair_distances(packed, *pairs, _EXACT_SHAPE) ** 2 - bures_pairs(factors, factors, *pairs)
+    bures = bures_pairs(factors, factors, *pairs)
+    return pair_distances(packed, *pairs, _EXACT_SHAPE) ** 2 - bures, bures

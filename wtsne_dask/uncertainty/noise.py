@@ -1,26 +1,43 @@
-"""The distance that sampling alone would put between two independent samples of a unit."""
+"""The distance that sampling alone would put between two independent samples of a unit.
+
+That of the means has a formula. For the shapes, two disjoint sets of rows from one unit are
+independent samples of its distribution, with its ties, tails and weights, so a few units lend
+their rows for a ladder of sizes, up to half their own.
+"""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from wtsne_dask.distances.local import pair_distances
+from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.neighbors.route import nearest_units
 from wtsne_dask.distances.scanned import ScannedUnits, scanned
 from wtsne_dask.errors import InputError
-from wtsne_dask.kernels.moments import Moments
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.kernels.moments import Moments, unit_moments
 from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.seed import Seeded
 from wtsne_dask.schema import Notes
-from wtsne_dask.uncertainty.noise_curve import choose_donors, shape_noise
+from wtsne_dask.store.readers import SampleReader
+from wtsne_dask.uncertainty.noise_verdict import NEIGHBORS, against_noise
+from wtsne_dask.uncertainty.replicates import Sample, affordable, alternate, as_packed, thinned
+from wtsne_dask.units.packed import PackedUnits
 
-NEIGHBORS = 15  # how many of each unit's nearest are set against its noise
-HARDLY_FARTHER = 1.2
+RANDOM_DONORS, LARGEST_DONORS = 64, 4
+TOP_RUNG = 256
+_DONORS_PER_TASK = 16
+_ROWS_PER_RUNG, _MOST_DRAWS, _FEWEST_DRAWS = 2**14, 256, 2
+_ENTRIES_PER_RUNG = 2**20  # of covariances; the more features, the less one draw varies
 _LEAST_FREEDOM = 4  # a unit with fewer degrees of freedom borrows the rest from the others
 
 
 @with_keywords()
 def sampling_noise(units: xr.Dataset, *, metric: Metric, options: Seeded) -> xr.Dataset:
-    """Return each unit's `n_eff` (Kish) and `noise`.
+    """Return each unit's `n_eff` (Kish), `noise`, and whether its place is `mostly_noise`.
 
     `noise` is the root mean square distance between two independent samples of the unit's size.
     attrs["summary"]["noise"] sets it against the distances to the nearest units, and
@@ -38,30 +55,38 @@ def noise_with(
 ) -> xr.Dataset:
     """`sampling_noise`, given the neighbours. It reads the rows of a few units only."""
     source = scanned(units)
-    donors = choose_donors(source, options.seed)
-    summary: dict[str, float | None] = {"median": None, "neighbor_ratio": None}
+    donors = _choose_donors(source, options.seed)
+    summary: dict[str, Any] = {"median": None, "neighbor_ratio": None}
     if not len(donors):
-        noise = np.full(len(source.ids), np.nan)
+        noise, flagged = np.full(len(source.ids), np.nan), np.zeros(len(source.ids), bool)
         warnings = ["No unit has two different rows, so sampling noise cannot be estimated."]
     else:
-        variance = _total_variance(source.moments)
-        mean2 = 2 * variance / source.moments.n_eff
-        mean_factor, shape_factor = metric.blend
-        squared = mean_factor * mean2
-        if shape_factor:
-            squared += shape_factor * shape_noise(source, donors, variance, metric, options.seed)
-        if "psu" in source.dataset:
-            summary["design_effect"] = effect = source.design_effect
-            squared += (mean_factor if metric.p == 2 else 1) * (effect - 1) * mean2
+        # Noise is a property of the samples, whatever shrinkage then makes of them.
+        squared = _squared_noise(source, donors, replace(metric, shrink=False), options.seed)
         noise = np.sqrt(squared)
-        ratio = _neighbor_ratio(neighbors, squared)
-        summary |= {"median": float(np.median(noise)), "neighbor_ratio": ratio}
-        warnings = _warnings(ratio)
+        ratio, flagged, warnings = against_noise(source, neighbors, squared, metric, options.seed)
+        summary = {"median": float(np.median(noise)), "neighbor_ratio": ratio}
+        if "psu" in source.dataset:
+            summary["design_effect"] = source.design_effect
+    summary["mostly_noise"] = int(flagged.sum())
+    per_unit = {"n_eff": source.moments.n_eff, "noise": noise, "mostly_noise": flagged}
     return xr.Dataset(
-        {"n_eff": ("unit", source.moments.n_eff), "noise": ("unit", noise)},
+        {name: ("unit", values) for name, values in per_unit.items()},
         coords={"unit": source.ids},
         attrs=Notes(warnings, measures={"noise": summary}).attrs(),
     )
+
+
+def _squared_noise(
+    source: ScannedUnits, donors: np.ndarray, metric: Metric, seed: int
+) -> np.ndarray:
+    variance, n_eff = _total_variance(source.moments), source.moments.n_eff
+    mean2 = 2 * variance / n_eff
+    mean_factor, shape_factor = metric.blend
+    squared = mean_factor * mean2
+    if shape_factor:
+        squared += shape_factor * _shape_noise(source, donors, variance, metric, seed)
+    return squared + (mean_factor if metric.p == 2 else 1) * (source.design_effect - 1) * mean2
 
 
 def _total_variance(moments: Moments) -> np.ndarray:
@@ -73,21 +98,96 @@ def _total_variance(moments: Moments) -> np.ndarray:
     return (squares + borrowed * pooled) / (freedom + borrowed)
 
 
-def _neighbor_ratio(neighbors: xr.Dataset, squared: np.ndarray) -> float | None:
-    """Return the median of a near pair's distance over what the noise of its two units gives."""
-    some = slice(None, None, -(-len(squared) // 50_000))
-    index, distance = (neighbors[name][some, :NEIGHBORS].values for name in ("index", "distance"))
-    expected = np.sqrt((squared[some, None] + squared[index]) / 2)
-    noisy = expected > 0
-    return float(np.median(distance[noisy] / expected[noisy])) if noisy.any() else None
+def _choose_donors(source: ScannedUnits, seed: int) -> np.ndarray:
+    """Return a few units whose rows differ: the largest, then some at random."""
+    moments = source.moments
+    varied = np.flatnonzero(moments.factor.any(axis=(1, 2)))
+    largest = varied[np.argsort(-moments.count[varied], kind="stable")[:LARGEST_DONORS]]
+    others = np.random.default_rng([seed, 0]).permutation(np.setdiff1d(varied, largest))
+    chosen = np.concatenate([largest, others[:RANDOM_DONORS]])
+    return affordable(source, chosen, 1) if len(chosen) else chosen
 
 
-def _warnings(ratio: float | None) -> list[str]:
-    if ratio is None or ratio >= HARDLY_FARTHER:
-        return []
-    return [
-        f"Neighbouring units are typically only {ratio:.2f} times as far apart as sampling noise "
-        "alone would put them. Who lies next to whom is largely chance, and small units may look "
-        "like outliers. Test the structure with --permutations and --bootstrap, or form larger "
-        "units (--unit, --min-samples)."
+def _shape_noise(
+    source: ScannedUnits, chosen: np.ndarray, variance: np.ndarray, metric: Metric, seed: int
+) -> np.ndarray:
+    """Return each unit's expected shape² between two independent samples of its size."""
+    unitless = metric.covariance == "correlation"
+    scale = np.ones_like(variance) if unitless else variance
+    starts = range(0, len(chosen), _DONORS_PER_TASK)
+    jobs = [(chosen[start : start + _DONORS_PER_TASK], seed) for start in starts]
+    parts = gather_tasks(_lend, jobs, stage="noise", shared=(source.rows,))
+    samples, scales = [sample for part in parts for sample in part], scale[chosen]
+
+    top = min(min(len(weight) for _, weight in samples[:LARGEST_DONORS]) // 2, TOP_RUNG)
+    pooled = top < 4
+    if pooled:
+        rows, weight = _pool_residuals(samples, scales)
+        spread = np.average((rows**2).sum(1), weights=weight)
+        samples, scales, top = [(rows, weight)], np.array([1.0 if unitless else spread]), 8
+    smallest = 2 if metric.p == 2 else 1  # single rows have no shape, but for p ≠ 2 a distance
+    sizes = sorted({*range(smallest, 5), *(top >> k for k in range(top.bit_length() - 2))})
+    shape = replace(metric, lam=1) if metric.p == 2 else metric
+    rungs = gather_tasks(
+        _measure_rung,
+        [(size, pooled, shape, seed) for size in sizes],
+        stage="noise",
+        shared=(as_packed(samples), scales),
+        costs=sizes,
+    )
+    n_eff, level = np.array(rungs).T
+    # Well above d rows, the error of a smooth function of the moments falls as 1/n.
+    regular = method_for(metric).bound().tight and top >= 8 * source.dimension
+    curve = _read_curve(source.moments.n_eff, n_eff, level, regular)
+    if metric.p == 2:  # a unit with nearly all its weight on one row has hardly any shape
+        curve *= np.clip(2 - 2 / source.moments.n_eff, 0, 1)
+    return scale * curve
+
+
+def _lend(rows: SampleReader, positions: np.ndarray, seed: int) -> list[Sample]:
+    packed = rows.take(positions)
+    rng = np.random.default_rng([seed, 1, positions[0]])
+    return [thinned(packed.unit(at), 8 * TOP_RUNG, rng) for at in range(len(positions))]
+
+
+def _pool_residuals(samples: list[Sample], scales: np.ndarray) -> Sample:
+    """Let units too small to be halved lend their rows together, each about its own mean."""
+    residuals = [
+        ((x - np.average(x, 0, w)) / np.sqrt(scale), w / w.mean())
+        for (x, w), scale in zip(samples, scales, strict=True)
     ]
+    return as_packed(residuals)[:2]
+
+
+def _measure_rung(
+    donors: PackedUnits, scales: np.ndarray, size: int, pooled: bool, shape: Metric, seed: int
+) -> tuple[float, float]:
+    """Return the effective size and the mean scaled shape² of pairs of samples of `size` rows."""
+    rng = np.random.default_rng([seed, 2, size])
+    lent = np.diff(donors.offsets)
+    able = np.flatnonzero(pooled | (lent >= 2 * size))
+    draws = max(_ENTRIES_PER_RUNG // donors.samples.shape[1] ** 2, _FEWEST_DRAWS)
+    turns = np.resize(able, min(_ROWS_PER_RUNG // size, _MOST_DRAWS, draws))
+    drawn = np.array([rng.choice(count, 2 * size, replace=pooled) for count in lent[turns]])
+    rows = (drawn + donors.offsets[turns, None]).ravel()
+    packed = PackedUnits(
+        donors.samples[rows], donors.weight[rows], np.arange(0, len(rows) + 1, size)
+    )
+    squared = pair_distances(packed, *alternate(packed), shape) ** 2
+    return 1 / np.mean(1 / unit_moments(packed).n_eff), np.mean(squared / scales[turns])
+
+
+def _read_curve(at: np.ndarray, sizes: np.ndarray, levels: np.ndarray, regular: bool) -> np.ndarray:
+    """Interpolate on log scales, and go on past the last rung by the power law of the last few."""
+    if not levels.all():  # nothing varies that the metric sees, such as one feature's correlation
+        return np.interp(at, sizes, levels)
+    order = np.argsort(sizes)
+    x, y, wanted = np.log(sizes[order]), np.log(levels[order]), np.log(at)
+    if regular:
+        slope, last = -1.0, np.mean(y[-2:] + x[-2:]) - x[-1]
+    else:
+        run = x[-3:] - x[-3:].mean()
+        slope, last = np.clip(run @ y[-3:] / max(run @ run, 1e-12), -1, 0), y[-1]
+    return np.exp(
+        np.where(wanted > x[-1], last + slope * (wanted - x[-1]), np.interp(wanted, x, y))
+    )

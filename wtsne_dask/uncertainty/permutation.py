@@ -1,5 +1,7 @@
 """A permutation test of whether the units differ more than by chance."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
@@ -17,12 +19,12 @@ from wtsne_dask.options.seed import Seeded
 from wtsne_dask.schema import Notes
 from wtsne_dask.uncertainty.replicates import (
     Blocks,
+    Sample,
     block_name,
     check_rows_fit,
     load_blocks,
     repeat,
 )
-from wtsne_dask.uncertainty.subsamples import Sample
 from wtsne_dask.units.packed import PackedUnits
 
 POOLED_POINTS = 1000  # the most that stand for the pooled data in a transport problem
@@ -57,6 +59,9 @@ def permutations_with(
     units: xr.Dataset | ScannedUnits, metric: Metric, options: CheckOptions
 ) -> xr.Dataset:
     """`permutation_test`, with the options as groups."""
+    # The shuffles allow for sample sizes already, and shrinkage would only hide differences.
+    method_for(metric)
+    metric = replace(metric, shrink=False)
     source, method = scanned(units), method_for(metric)
     check_permutations(source, options)
     check_pairs_fit(source, method)

@@ -20,13 +20,13 @@ from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import Notes
 from wtsne_dask.uncertainty.replicates import (
     Blocks,
+    alternate,
     block_name,
     check_rows_fit,
     load_blocks,
     repeat,
 )
 from wtsne_dask.uncertainty.resolution import find_clusters
-from wtsne_dask.uncertainty.subsamples import alternate
 from wtsne_dask.units.layout import check_enough_units, text_array
 from wtsne_dask.units.lookup import find_unit
 from wtsne_dask.units.packed import PackedUnits

@@ -1,0 +1,125 @@
+"""Set a map's distances against the sampling noise: for the whole map, and unit by unit."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.local import pair_distances
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.distances.summaries import NO_SAMPLES, Summaries, cut_moments
+from wtsne_dask.errors import listed
+from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.store.readers import SampleReader
+from wtsne_dask.uncertainty.replicates import affordable
+from wtsne_dask.units.names import describe
+
+NEIGHBORS = 15  # how many of each unit's nearest are set against its noise
+HARDLY_FARTHER = 1.2
+MUCH_SMALLER = 10  # times fewer effective rows than the units' upper quartile
+_CLEARLY_APART = 3  # times a unit's error: its distance from the others is then no accident
+_NEAREST, _NAMED = 5, 10
+_UNITS_IN_RATIO, _UNITS_IN_SPREAD, _FEWEST_PAIRS, _SECONDS = 50_000, 64, 15, 1.0
+
+
+def against_noise(
+    source: ScannedUnits, neighbors: xr.Dataset, squared: np.ndarray, metric: Metric, seed: int
+) -> tuple[float | None, np.ndarray, list[str]]:
+    """Return the neighbour ratio, which units are mostly noise, and warnings, given noise²."""
+    ratio = _neighbor_ratio(source, neighbors, squared, metric)
+    noisy = ratio is not None and ratio < HARDLY_FARTHER
+    error = squared / 2  # from a sample to its population
+    near = np.median(neighbors["distance"].values[:, :_NEAREST], axis=1) ** 2
+    n_eff = source.moments.n_eff
+    small = MUCH_SMALLER * n_eff <= np.quantile(n_eff, 0.75)
+    flagged = small & (error > np.median(near[~small]) / 2)
+    # In a densely filled map all neighbours are within their noise, though its regions are real.
+    # So a unit of ordinary size is measured against the whole map.
+    if noisy:
+        flagged |= error > _spread(source, error, replace(metric, shrink=False), seed)
+    flagged &= near < _CLEARLY_APART**2 * error
+    return ratio, flagged, _warnings(source, ratio if noisy else None, flagged, metric)
+
+
+def unshrunk_distances(
+    source: ScannedUnits, first: np.ndarray, second: np.ndarray, metric: Metric
+) -> np.ndarray:
+    """Return the plain distances of pairs, for a method that reads nothing but moments."""
+    method = method_for(replace(metric, shrink=False))
+    used, local = np.unique(np.concatenate([first, second]), return_inverse=True)
+    first, second = np.split(local, 2)
+    with one_blas_thread():
+        moments = cut_moments(source.moments, used)
+        units = method.summarise(Summaries(source.ids[used], moments, NO_SAMPLES))
+        shape2 = method.solve_checked(units, first, second).squared
+    return units.pair_distances(first, second, shape2, metric.blend)
+
+
+def _neighbor_ratio(
+    source: ScannedUnits, neighbors: xr.Dataset, squared: np.ndarray, metric: Metric
+) -> float | None:
+    """Return the median of a near pair's distance over what the noise of its two units gives."""
+    most = max(2**20 // source.dimension**2 // NEIGHBORS, 20) if metric.shrink else _UNITS_IN_RATIO
+    some = np.arange(0, len(squared), -(-len(squared) // most))
+    index, distance = (neighbors[name].values[some, :NEIGHBORS] for name in ("index", "distance"))
+    first, second = np.repeat(some, index.shape[1]), index.ravel()
+    # The noise is that of plain distances, so the map's neighbours are measured again that way.
+    apart = unshrunk_distances(source, first, second, metric) if metric.shrink else distance.ravel()
+    expected = np.sqrt((squared[first] + squared[second]) / 2)
+    noisy = expected > 0
+    return float(np.median(apart[noisy] / expected[noisy])) if noisy.any() else None
+
+
+def _spread(source: ScannedUnits, error: np.ndarray, metric: Metric, seed: int) -> float:
+    """Estimate the variance between the populations from random pairs, less their noise.
+
+    It is infinite if too few pairs can be afforded to tell.
+    """
+    rng = np.random.default_rng([seed, 10])
+    chosen = affordable(source, rng.permutation(len(error))[:_UNITS_IN_SPREAD], 2)
+    first, second = rng.permutation(np.triu_indices(len(chosen), 1), axis=1)
+    sizes = source.sizes[chosen]
+    seconds = method_for(metric).pair_seconds(sizes[first], sizes[second], source.dimension)
+    count = np.count_nonzero(np.cumsum(seconds) <= _SECONDS)
+    if count < min(_FEWEST_PAIRS, len(error)):
+        return np.inf
+    job = (chosen, first[:count], second[:count], metric)
+    (apart,) = gather_tasks(_measure, [job], stage="noise", shared=(source.rows,))
+    noise = error[chosen[first[:count]]] + error[chosen[second[:count]]]
+    return float(np.mean(apart**2 - noise) / 2)
+
+
+def _measure(
+    rows: SampleReader, units: np.ndarray, first: np.ndarray, second: np.ndarray, metric: Metric
+) -> np.ndarray:
+    return pair_distances(rows.take(units), first, second, metric)
+
+
+def _warnings(
+    source: ScannedUnits, ratio: float | None, flagged: np.ndarray, metric: Metric
+) -> list[str]:
+    can_shrink = hasattr(method_for(metric).options, "shrink") and not metric.shrink
+    shrink = "Allow for sample size with --shrink. " * can_shrink
+    warnings = []
+    if ratio is not None:
+        outliers = "" if metric.shrink else ", and small units may look like outliers"
+        warnings.append(
+            f"Neighbouring units are typically only {ratio:.2f} times as far apart as sampling "
+            f"noise alone would put them. Who lies next to whom is largely chance{outliers}. "
+            f"{shrink}Test the structure with --permutations and --bootstrap, or form larger "
+            "units (--unit, --min-samples)."
+        )
+    if count := int(flagged.sum()):
+        smallest = np.flatnonzero(flagged)[np.argsort(source.sizes[flagged], kind="stable")]
+        names = listed([describe(source.dataset, at) for at in smallest[:_NAMED]], _NAMED)
+        names += f" and {count - _NAMED:,} more" * (count > _NAMED)
+        effect = "is mostly borrowed from other units" if metric.shrink else "is mostly noise"
+        warnings.append(
+            f"For {count:,} of {len(flagged):,} units, the rows are so few that the place on the "
+            f"map {effect}: {names}. They are marked as mostly_noise. "
+            f"{shrink * (ratio is None)}Small units can be left out with --min-samples."
+        )
+    return warnings
