@@ -61,3 +61,21 @@ def test_nothing_to_check():
     assert not checked([np.ones((20, 2)), np.ones((30, 2)), np.zeros((20, 2))])["warnings"]
     for options in ({"lam": 0}, {"method": "exact"}, {"covariance": "diagonal"}):
         assert checked([THREE, TWO, TWO + 9], **options) == {"summary": {}, "warnings": []}
+
+
+@pytest.mark.parametrize(("d", "shift"), [(30, 0.05), (50, 0.05), (50, 1)])
+def test_no_alarm_with_many_features(d, shift):
+    rng = np.random.default_rng(d)
+    clouds = rng.normal(size=(5, 2000, d)) + shift * rng.normal(size=(5, 1, d))
+    assert checked(clouds, lam=1)["summary"]["gaussian_check"] == {"pairs": 10, "misleading": []}
+
+
+def test_finds_two_modes_beside_many_lesser_features():
+    clouds = np.random.default_rng(0).normal(size=(3, 1000, 30)) * [1, *[0.1] * 29]
+    clouds[0, :, 0] = np.sign(clouds[0, :, 0])
+    found = checked(clouds)["summary"]["gaussian_check"]["misleading"]
+    assert sorted(pair["units"][1] for pair in found) == ["u0001", "u0002"]
+
+
+def test_judges_the_plain_gaussians_under_shrinkage():
+    assert checked([THREE, TWO, TWO + 9], shrink=True) == checked([THREE, TWO, TWO + 9])

@@ -114,3 +114,37 @@ def test_reads_few_units_of_a_store(tmp_path, monkeypatch):
     monkeypatch.setattr(StoreReader, "take", lambda rows, at: taken.extend(at) or take(rows, at))
     assert noise_with(source, neighbors, Metric(), Seeded()).identical(wt.sampling_noise(units))
     assert 0 < len(taken) < 100
+
+
+def spread_out(sizes, spread):
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=(n, 4)) + spread * rng.normal(size=4) for n in sizes]
+
+
+@pytest.mark.parametrize("options", [{}, {"shrink": True}, {"method": "exact"}])
+def test_tiny_units_among_large_ones_are_flagged_and_named(options):
+    clouds = spread_out([150] * 40 + [3] * 5, 0.7)
+    clouds[-1] = clouds[-1] + 100  # tiny, but no accident
+    found = wt.sampling_noise(units_from(clouds), **options)
+    assert np.flatnonzero(found["mostly_noise"]).tolist() == [40, 41, 42, 43]
+    (warning,) = found.attrs["warnings"]
+    assert "'u0040', 'u0041', 'u0042', 'u0043'." in warning
+    assert ("--shrink" in warning) == (not options)
+
+
+@pytest.mark.parametrize("options", [{}, {"shrink": True}, {"method": "exact"}])
+def test_all_places_are_noise_in_one_population_but_not_in_dense_classes(options):
+    clouds = spread_out([30] * 60, 0)
+    found = wt.sampling_noise(units_from(clouds), **options)
+    assert found["mostly_noise"].all()
+    assert ("--shrink" in found.attrs["warnings"][0]) == (not options)
+    found = wt.sampling_noise(units_from([x + at % 3 for at, x in enumerate(clouds)]), **options)
+    assert warns(found)
+    assert not found["mostly_noise"].any()
+
+
+def test_shrinkage_leaves_the_samples_noise_and_the_permutation_test_alone():
+    units = units_from(random_clouds(20))
+    assert wt.sampling_noise(units, shrink=True)["noise"].equals(wt.sampling_noise(units)["noise"])
+    plain, shrunk = (wt.permutation_test(units, permutations=9, shrink=s) for s in (False, True))
+    assert plain.identical(shrunk)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import random_clouds, units_from
+from wtsne_dask.distances.methods.gaussian import Gaussian
 from wtsne_dask.uncertainty.resampling import jaccard
 
 PAIR = ("u0000", "u0001")
@@ -93,3 +94,28 @@ def test_a_unit_of_one_psu_is_named():
 def test_bad_options(options, message):
     with pytest.raises(wt.InputError, match=message):
         wt.bootstrap(units_from(random_clouds(4)), **options)
+
+
+def test_each_of_several_pairs_gets_the_interval_it_would_get_alone(tmp_path):
+    units, pairs = units_from(random_clouds(8)), [PAIR, ("u0005", "u0002")]
+    both = wt.bootstrap(units, resamples=5, resolution=1, pair=[*pairs, PAIR[::-1]])
+    assert both["interval"].dims == ("pair", "part", "bound")
+    assert both.sizes["pair"] == 2
+    for at, pair in enumerate(pairs):
+        alone = wt.bootstrap(units, resamples=5, resolution=1, pair=[pair])
+        assert alone["interval"].equals(both["interval"].isel(pair=at, drop=True))
+        assert alone.summary["bootstrap"]["pair"] == both.summary["bootstrap"]["pairs"][at]
+        assert alone.summary["findings"][-1] in both.summary["findings"]
+    both.to_netcdf(tmp_path / "both.nc")
+
+
+def test_shrinkage_is_fitted_anew_with_the_design_effect(monkeypatch):
+    rng = np.random.default_rng(0)
+    clouds = [rng.normal(at % 2 * 9, 1, (8, 2)).repeat(3, axis=0) for at in range(14)]
+    units, effects, fit = units_from(clouds, psu=np.arange(14 * 24) // 3), [], Gaussian.fit
+    expected = wt.distance_matrix(units, shrink=True).values[0, 1]
+    monkeypatch.setattr(Gaussian, "fit", lambda *given: effects.append(given[2]) or fit(*given))
+    found = wt.bootstrap(units, resamples=3, pair=PAIR, shrink=True)
+    assert found["interval"].values[0, 0] == pytest.approx(expected)
+    assert (found["stability"] == 1).all()
+    assert effects == pytest.approx([3] * 4, rel=0.15)

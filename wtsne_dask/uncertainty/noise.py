@@ -25,6 +25,7 @@ from wtsne_dask.schema import Notes
 from wtsne_dask.store.readers import SampleReader
 from wtsne_dask.uncertainty.noise_verdict import NEIGHBORS, against_noise
 from wtsne_dask.uncertainty.replicates import Sample, affordable, alternate, as_packed, thinned
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.packed import PackedUnits
 
 RANDOM_DONORS, LARGEST_DONORS = 64, 4
@@ -47,7 +48,7 @@ def sampling_noise(units: xr.Dataset, *, metric: Metric, options: Seeded) -> xr.
     if len(source.ids) < 2:
         raise InputError("Noise is set against distances, so it needs at least two units.")
     neighbors = nearest_units(source, min(NEIGHBORS, len(source.ids) - 1), metric)
-    return noise_with(source, neighbors, metric, options)
+    return portable(noise_with(source, neighbors, metric, options))
 
 
 def noise_with(

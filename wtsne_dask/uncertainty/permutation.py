@@ -25,6 +25,7 @@ from wtsne_dask.uncertainty.replicates import (
     load_blocks,
     repeat,
 )
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.packed import PackedUnits
 
 POOLED_POINTS = 1000  # the most that stand for the pooled data in a transport problem
@@ -44,7 +45,7 @@ def permutation_test(
     """
     check_count("permutations", permutations, 1)
     options = CheckOptions(permutations=permutations, seed=seeded.seed)
-    return permutations_with(units, metric, options)
+    return portable(permutations_with(units, metric, options))
 
 
 def check_permutations(source: ScannedUnits, options: CheckOptions) -> None:

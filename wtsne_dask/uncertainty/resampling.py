@@ -27,6 +27,7 @@ from wtsne_dask.uncertainty.replicates import (
     repeat,
 )
 from wtsne_dask.uncertainty.resolution import find_clusters
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units, text_array
 from wtsne_dask.units.lookup import find_unit
 from wtsne_dask.units.packed import PackedUnits
@@ -65,7 +66,7 @@ def bootstrap(
     said = Notes.of(clusters)
     used = {"resolution_used": said.measures["resolution_used"]}
     found.attrs = (replace(said, measures=used) + Notes.of(found)).attrs()
-    return found.assign(cluster=("unit", clusters.values))
+    return portable(found.assign(cluster=("unit", clusters.values)))
 
 
 def check_bootstrap(source: ScannedUnits, options: CheckOptions) -> None:
