@@ -30,6 +30,7 @@ _HOMES = {
     "bootstrap": "uncertainty.resampling",
     "permutation_test": "uncertainty.permutation",
     "explain": "findings.pairs",
+    "associations": "findings.associations",
     "cluster_profiles": "findings.profiles",
     "rank_correlations": "findings.profiles",
     "plot_map": "views.map",

@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from tests.support import ROOT, listening_addresses, require, start_wtsne, wait_until
-from wtsne_dask.cli.workers import network_settings
+from wtsne_dask.cli.queues import network_settings
 from wtsne_dask.options.workers import QUEUES, WorkerOptions
 
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])

@@ -48,6 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(in_flags(error), 2)
     except (ComputeError, OSError) as error:
         return _fail(f"{in_flags(error).rstrip('.')}. {RESUME}", 1)
+    except MemoryError:
+        from wtsne_dask.execution.memory import memory_limit
+
+        return _fail(f"Out of memory, of which there is {memory_limit()}. {RESUME}", 1)
     except KeyboardInterrupt:
         return _fail(f"Interrupted. {RESUME}", 1)
     return 0

@@ -1,20 +1,105 @@
-"""How much memory the work may count on."""
+"""How much memory the work may count on: a job is often given far less than its node has."""
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import dask
 import psutil
+from dask.utils import format_bytes
 
 from wtsne_dask.execution.tasks import active_client, local_threads
+from wtsne_dask.options.workers import CORE_MEMORY
+
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_LIBRARY_BYTES = 400 * 2**20  # what a process holds before it has any data
 
 
-def task_memory() -> float:
-    """Return the bytes that one task can count on, with all threads at work."""
-    if (client := active_client()) is not None:
-        workers = client.scheduler_info(n_workers=-1)["workers"].values()
-        shares = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
-        if shares:
-            return min(shares)
-    return machine_memory() / local_threads()
+class MemoryLimit(NamedTuple):
+    """The tightest limit on this process."""
+
+    size: int
+    source: str
+    unusable: int = 0  # addresses that libraries and threads reserve, which an rlimit counts
+
+    @property
+    def imposed(self) -> bool:
+        """Whether somebody set it, so that passing it gets the job killed."""
+        return self.size < psutil.virtual_memory().total
+
+    def __str__(self) -> str:
+        return f"{format_bytes(self.size)} ({self.source})"
+
+
+def memory_limit() -> MemoryLimit:
+    """Return the tightest of the machine's memory, cgroups, Slurm's allocation and rlimits."""
+    machine = MemoryLimit(psutil.virtual_memory().total, "this machine")
+    limits = [machine, *_cgroup_limits(), *_slurm_limits(), *_rlimits()]
+    return min(limits, key=lambda limit: limit.size - limit.unusable)
 
 
 def machine_memory() -> int:
     """Return the bytes that this process and its threads may use."""
-    return psutil.virtual_memory().total
+    limit = memory_limit()
+    return limit.size - limit.unusable
+
+
+def task_memory() -> float:
+    """Return the bytes that one task can count on, with all threads at work."""
+    return _task_share()[0]
+
+
+def task_memory_in_words() -> str:
+    """Say what a task has, and which limit that comes from."""
+    share, origin = _task_share()
+    return f"{format_bytes(int(share))} of {origin}"
+
+
+def _task_share() -> tuple[float, str]:
+    if (client := active_client()) is not None:
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+        limits = [(w["memory_limit"], w["nthreads"]) for w in workers if w["memory_limit"]]
+        if limits:
+            size, threads = min(limits, key=lambda pair: pair[0] / pair[1])
+            return size / threads, f"a worker's {format_bytes(size)}"
+    if queued := dask.config.get(CORE_MEMORY, None):
+        return queued, "the configured job's memory"
+    limit = memory_limit()
+    free = max(0, limit.size - limit.unusable - _LIBRARY_BYTES * limit.imposed)
+    return free / local_threads(), str(limit)
+
+
+def _cgroup_limits() -> Iterator[MemoryLimit]:
+    """A limit may stand on any ancestor of the process's group, in version 1 or 2."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        own, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                size = int((CGROUP_ROOT / controllers / group / name).read_text())
+                yield MemoryLimit(size, "the cgroup's limit")
+
+
+def _slurm_limits() -> Iterator[MemoryLimit]:
+    def number(name: str) -> int:
+        value = os.environ.get(f"SLURM_{name}", "")
+        return int(value) if value.isdigit() else 0
+
+    cpus = number("CPUS_ON_NODE") or number("CPUS_PER_TASK") or 1
+    if mebibytes := number("MEM_PER_NODE") or number("MEM_PER_CPU") * cpus:  # 0 is the whole node
+        yield MemoryLimit(mebibytes * 2**20, "the Slurm job's limit")
+
+
+def _rlimits() -> Iterator[MemoryLimit]:
+    if not psutil.LINUX:
+        return
+    process = psutil.Process()
+    held = process.memory_info()
+    counted = {psutil.RLIMIT_AS: held.vms, psutil.RLIMIT_DATA: held.data, psutil.RLIMIT_RSS: 0}
+    for kind, reserved in counted.items():
+        if (size := process.rlimit(kind)[0]) > 0:
+            yield MemoryLimit(size, "the process's ulimit", max(0, reserved - held.rss))

@@ -6,10 +6,15 @@ from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count, check_number, option
 
 QUEUES = ("slurm", "pbs", "sge", "lsf")
+LOOPBACK = "127.0.0.1"
+# Dask serves HTTP even without a dashboard, and on every interface unless it is told otherwise.
+HTTP_ADDRESS = f"{LOOPBACK}:0"
 # Dask settings, with their defaults in seconds.
 WORKER_WAIT = "wtsne.worker-wait", 30
 FIRST_WORKER_WAIT = "wtsne.first-worker-wait", 60
 QUEUE_WAIT_SECONDS = 3600
+# Dask settings that describe the workers asked for, since queued ones cannot be asked themselves.
+EXPECTED_CORES, CORE_MEMORY = "wtsne.expected-cores", "wtsne.core-memory"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from wtsne_dask.errors import InputError
 
@@ -52,9 +52,13 @@ def locked(store: Path, wait: float = 0) -> Iterator[None]:
     try:
         lock.acquire(timeout=wait)
     except Timeout:
-        raise InputError(
-            f"Another run is writing to {store}. Wait for it, or choose another folder."
-        ) from None
+        message = f"Another run is writing to {store}. Wait for it, or choose another folder."
+        if isinstance(lock, SoftFileLock):
+            message += (
+                " This file system has no flock, so a run that was killed leaves its lock behind: "
+                f"if none is at work on any host, delete {lock.lock_file}"
+            )
+        raise InputError(message) from None
     try:
         yield
     finally:

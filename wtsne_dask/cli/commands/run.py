@@ -34,7 +34,7 @@ def run_and_report(source: Any, args: Namespace) -> None:
     from wtsne_dask.cli.workers import workers
     from wtsne_dask.pipeline.running import run
 
-    with workers(WorkerOptions() if args.dry_run and where.cluster else where), compile_notice():
+    with workers(where, submit=not args.dry_run), compile_notice():
         summary = run(source(), out=args.out, progress=True, **options).attrs["summary"]
     if args.dry_run:
         report_price(summary)
