@@ -1,5 +1,6 @@
 import pytest
 
+from wtsne_dask.distances.neighbors import nearest
 from wtsne_dask.kernels import transport
 
 
@@ -14,3 +15,15 @@ def solved_pairs(monkeypatch):
 
     monkeypatch.setattr(transport, "solve_pairs", counting)
     return calls
+
+
+@pytest.fixture
+def by_tree(monkeypatch):
+    """Search for cheap neighbours even where a scan would be quicker."""
+    monkeypatch.setattr(nearest, "scan_seconds", lambda _: 1e9)
+
+
+@pytest.fixture
+def by_scan(monkeypatch):
+    """Scan for them even where a search would be quicker."""
+    monkeypatch.setattr(nearest, "scan_seconds", lambda _: 0.0)

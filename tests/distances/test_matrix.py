@@ -165,7 +165,7 @@ def test_a_third_method_needs_one_class_and_one_registration(monkeypatch):
         ({"p": 1}, "p = 1 is for the exact method"),
         ({"p": 1, "lam": 0.7, "method": "exact"}, "needs lambda = 0.5"),
         ({"method": "exact", "covariance": "diagonal"}, "'diagonal' is for the gaussian method"),
-        ({"method": "sliced"}, "gaussian, exact"),
+        ({"method": "entropic"}, "gaussian, exact, sliced"),
         ({"tile": 0}, "tile must be"),
     ],
 )

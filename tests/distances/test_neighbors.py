@@ -14,6 +14,7 @@ from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.units.layout import load_packed
 
+pytestmark = pytest.mark.usefixtures("by_tree")
 METRICS = [
     *({"lam": lam} for lam in (0, 0.1, 0.5, 1)),
     {"covariance": "diagonal", "lam": 0.9},

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -5,9 +7,11 @@ import xarray as xr
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import flip_a_bit, random_clouds, units_from
-from wtsne_dask.distances import limits
+from wtsne_dask.distances import limits, pairs
 from wtsne_dask.distances.neighbors import nearest as neighbors
+from wtsne_dask.distances.neighbors import scan
 from wtsne_dask.errors import ComputeError
+from wtsne_dask.execution.tasks import run_inline
 
 CLOUDS = random_clouds(14)
 
@@ -67,7 +71,7 @@ def test_all_zero_tiles_count_as_finished(tmp_path):
 
 def test_other_data_or_options_reuse_nothing(tmp_path):
     stored(tmp_path)
-    nudged = [CLOUDS[0] * (1 + 1e-15), *CLOUDS[1:]]
+    nudged = [cloud * (1 + 1e-15) for cloud in CLOUDS]
     assert stored(tmp_path, nudged).pairs_solved == 91
     for options in (
         {"p": 1},
@@ -86,23 +90,73 @@ def test_neighbours_and_matrix_share_their_pairs(tmp_path, solved_pairs):
     assert wt.neighbors(units, 2, **options).pairs_solved == 0
     wt.neighbors(units, 3, lam=0.9, **options)
     matrix = stored(tmp_path, lam=0.2)
-    for batch in tmp_path.glob("distances/*/pairs/*/c/0/0"):
-        batch.unlink()
+    for journal in tmp_path.glob("distances/*/journal/*.pairs"):
+        journal.unlink()
     last = wt.neighbors(units, 13, lam=0.2, **options)
     assert sum(solved_pairs) == 91
     assert np.array_equal(last["distance"], oracles.nearest(matrix, 13)[1])
     np.testing.assert_allclose(matrix, oracles.matrix(CLOUDS, method="exact", lam=0.2), rtol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["gaussian", "exact"])
-def test_a_damaged_batch_alone_is_solved_again(tmp_path, method, monkeypatch):
+def test_a_damaged_batch_alone_is_searched_again(tmp_path, by_tree, monkeypatch):
     monkeypatch.setattr(neighbors, "_QUERIES_PER_TASK", 10)
     units = units_from(random_clouds(40))
-    first = wt.neighbors(units, 4, method=method, store=tmp_path)
+    first = wt.neighbors(units, 4, store=tmp_path)
     flip_a_bit(next(tmp_path.glob("distances/*/*/*/c/0/0")))
-    again = wt.neighbors(units, 4, method=method, store=tmp_path)
+    again = wt.neighbors(units, 4, store=tmp_path)
     assert 0 < again.pairs_solved < first.pairs_solved
     assert again.equals(first)
+
+
+@pytest.mark.parametrize(
+    ("harm", "lost"),
+    [
+        (flip_a_bit, 1),
+        (lambda path: path.write_bytes(path.read_bytes()[:-30]), 2),
+        (lambda path: path.write_bytes(bytes(72) + path.read_bytes()[72:]), 3),
+    ],
+)
+def test_a_damaged_journal_loses_the_damaged_pairs_alone(tmp_path, harm, lost):
+    units = units_from(CLOUDS)
+    first = wt.neighbors(units, 13, method="exact", store=tmp_path)
+    (journal,) = tmp_path.glob("distances/*/journal/*.pairs")
+    harm(journal)
+    again = wt.neighbors(units, 13, method="exact", store=tmp_path)
+    assert again.pairs_solved == lost
+    assert again.equals(first)
+
+
+def test_exact_neighbours_make_no_file_for_each_task(tmp_path, monkeypatch, solved_pairs):
+    monkeypatch.setattr(pairs, "task_seconds", lambda *_: 1e-4)
+    monkeypatch.setattr(pairs, "_SHORTEST_BATCH", 0)
+    wt.neighbors(units_from(random_clouds(60)), 20, method="exact", store=tmp_path)
+    assert len(solved_pairs) > 30
+    assert len(list(tmp_path.rglob("*"))) < 20
+    xr.open_datatree(tmp_path, engine="zarr", consolidated=False).close()
+
+
+def test_a_scan_goes_on_from_its_last_save(tmp_path, by_scan, monkeypatch):
+    units = units_from(random_clouds(100))
+    expected = wt.neighbors(units, 4)
+    monkeypatch.setattr(scan, "_SAVE_SECONDS", -1)
+    monkeypatch.setattr(scan, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(scan, "side_for", lambda *_: 30)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(neighbors, "run_tasks", interrupted_after(4))
+        wt.neighbors(units, 4, store=tmp_path)
+    monkeypatch.setattr(scan, "side_for", lambda *_: 17)  # as with other workers
+    resumed = wt.neighbors(units, 4, store=tmp_path)
+    assert resumed.pairs_solved == 70 * 69 // 2
+    assert resumed.equals(expected)
+    assert not list(tmp_path.glob("distances/*/scan-*"))
+
+
+def interrupted_after(tasks):
+    def run(*arguments, **options):
+        yield from islice(run_inline(*arguments, **options), tasks)
+        raise KeyboardInterrupt
+
+    return run
 
 
 def test_fewer_gaussian_neighbours_come_from_the_store(tmp_path):

@@ -5,58 +5,137 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from wtsne_dask.distances.methods.base import Method
-from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.execution.tasks import check_shared
-from wtsne_dask.store.distances import Batches, Tiles
-from wtsne_dask.store.format import StorePath, ensure_group, writing
+from wtsne_dask.store.distances import Batches, Journal, Tiles
+from wtsne_dask.store.files import StorePath
+from wtsne_dask.store.format import ensure_group, writing
+from wtsne_dask.store.rosters import fingerprints, read_roster, remember_units, write_roster
+
+if TYPE_CHECKING:
+    from wtsne_dask.distances.scanned import ScannedUnits
+
+_TILE_VALUES_KEPT = 2**25
+
+
+class Edition(NamedTuple):
+    """The folder of one set of units, and where each of today's is among them, or −1."""
+
+    folder: Path
+    position: np.ndarray
+
+
+class TileReader:
+    """The tiles of one edition, read by today's positions."""
+
+    def __init__(self, tiles: Tiles, position: np.ndarray) -> None:
+        self.tiles, self.position = tiles, position
+        # Renaming units reorders them, and then every new tile draws on every old one.
+        self._read: dict[tuple[int, int], np.ndarray | None] = {}
+
+    def fill(self, shape2: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
+        """Put in the pairs that are still NaN and that the tiles hold."""
+        a, b, side = self.position[first], self.position[second], self.tiles.side
+        wanted = np.flatnonzero(np.isnan(shape2) & (a >= 0) & (b >= 0))
+        a, b = np.minimum(a, b)[wanted], np.maximum(a, b)[wanted]
+        for at, inside in by_tile(a, b, side):
+            tile = self._read[at] if at in self._read else self.tiles.read_either(*at)
+            if len(self._read) * side**2 < _TILE_VALUES_KEPT:
+                self._read[at] = tile
+            if tile is not None:
+                shape2[wanted[inside]] = tile[a[inside] % side, b[inside] % side]
 
 
 class Ledger:
-    """The folder of finished work for one set of units and one metric, at any λ."""
+    """The finished work for one set of units and one metric, at any λ.
 
-    def __init__(self, root: Path, source: ScannedUnits, method: Method) -> None:
-        recipe = f"{source.fingerprint} {method.metric.recipe}"
-        if method.learnt is not None:
-            recipe += hashlib.sha256(method.learnt.tobytes()).hexdigest()
-        name = f"{method.metric.method}-{hashlib.sha256(recipe.encode()).hexdigest()[:32]}"
-        self.folder = ensure_group(ensure_group(root / "distances") / name)
+    New work goes into `folder`. What is dear is also drawn from the folders of earlier sets, for
+    units whose rows are the same there.
+    """
+
+    def __init__(self, root: Path, source: "ScannedUnits", method: Method) -> None:
+        self._root, self._source, self._method = root, source, method
         self.units = len(source.ids)
+        self._inherits = not method.cheap or method.vector_size(source.dimension) > 0
+        self.folder = self._folder_of(source.fingerprint)
+        self.writable = False
+        self.journal: Journal | None = None
+
+    def begin_writing(self) -> None:
+        """Make room for new work. The caller holds the store."""
+        root, source = self._root, self._source
+        if self._inherits:
+            remember_units(root)
+            write_roster(root, source.fingerprint, source.dimension, source.digests)
+        ensure_group(root / "distances")
+        ensure_group(self.folder)
+        self.writable = True
+        self.journal = None if self._method.cheap else Journal.open(self.folder)
+
+    def _folder_of(self, fingerprint: str) -> Path:
+        metric, learnt = self._method.metric, self._method.learnt
+        recipe = f"{fingerprint} {metric.recipe}"
+        if learnt is not None:
+            recipe += hashlib.sha256(learnt.tobytes()).hexdigest()
+        digest = hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        return self._root / "distances" / f"{metric.method}-{digest}"
 
     @cached_property
-    def pairs(self) -> Batches:
-        """Tables of (i, j, shape²), i < j."""
-        return Batches.open(self.folder, "pairs")
+    def editions(self) -> list[Edition]:
+        """Today's folder, then the earlier ones that share units with it."""
+        found = [Edition(self.folder, np.arange(self.units))]
+        for fingerprint in fingerprints(self._root) if self._inherits else ():
+            folder = self._folder_of(fingerprint)
+            if folder == self.folder or not folder.exists():
+                continue
+            digests = read_roster(self._root, fingerprint, self._source.dimension)
+            if digests is not None and (at := _match(self._source.digests, digests)).max() >= 0:
+                found.append(Edition(folder, at))
+        return found
 
     @cached_property
     def listed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs that earlier calls committed, as sorted keys i·n + j, and their shape²."""
-        table = np.concatenate([np.empty((0, 3)), *self.pairs])
-        keys = table[:, 0].astype(np.int64) * self.units + table[:, 1].astype(np.int64)
-        keys, first = np.unique(keys, return_index=True)
-        return keys, table[first, 2]
+        """The pairs solved one by one, as sorted keys i·n + j with i < j, and their shape²."""
+        keys, values = [np.empty(0, np.int64)], [np.empty(0)]
+        for folder, position in self.editions:
+            # The last entry stands for all positions past those that are still in use.
+            today = np.full(position.max() + 2, -1)
+            today[position[position >= 0]] = np.flatnonzero(position >= 0)
+            for table in (*Batches(folder / "pairs"), *Journal.tables(folder)):
+                a, b = today[np.minimum(table[:, :2].astype(np.int64), len(today) - 1)].T
+                kept = (a >= 0) & (b >= 0)
+                keys.append((np.minimum(a, b) * self.units + np.maximum(a, b))[kept])
+                values.append(table[kept, 2])
+        distinct, first = np.unique(np.concatenate(keys), return_index=True)
+        return distinct, np.concatenate(values)[first]
+
+    @cached_property
+    def tiled(self) -> list[TileReader]:
+        """The matrices of all editions, whole or not. Pairs that are cheap stay in their own."""
+        editions = self.editions[: 1 if self._method.cheap else None]
+        found = ((Tiles.find(folder), position) for folder, position in editions)
+        return [TileReader(tiles, position) for tiles, position in found if tiles is not None]
 
     def look_up(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Return shape² of the pairs first < second, from batches or tiles; NaN if unknown."""
+        """Return shape² of the pairs first < second, from lists or tiles; NaN if unknown."""
         shape2 = np.full(len(first), np.nan)
         keys, values = self.listed
         if len(keys):
             wanted = first * self.units + second
             at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
             shape2 = np.where(keys[at] == wanted, values[at], shape2)
-        if (tiles := Tiles.find(self.folder)) is not None:
-            for (row, column), inside in by_tile(first, second, tiles.side):
-                if (tile := tiles.read_either(row, column)) is not None:
-                    shape2[inside] = tile[first[inside] % tiles.side, second[inside] % tiles.side]
+        for reader in self.tiled:
+            reader.fill(shape2, first, second)
         return shape2
 
 
 @contextmanager
 def open_ledger(
-    store: StorePath | None, source: ScannedUnits, method: Method
+    store: StorePath | None, source: "ScannedUnits", method: Method
 ) -> Iterator[Ledger | None]:
     """Hold the store, if there is one, and yield its ledger for these units."""
     if store is None:
@@ -64,7 +143,9 @@ def open_ledger(
         return
     with writing(store) as root:
         check_shared(root)
-        yield Ledger(root, source, method)
+        ledger = Ledger(root, source, method)
+        ledger.begin_writing()
+        yield ledger
 
 
 def by_tile(
@@ -75,3 +156,11 @@ def by_tile(
     order = np.argsort(tile, kind="stable")
     for inside in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1) if len(order) else ():
         yield (int(first[inside[0]] // side), int(second[inside[0]] // side)), inside
+
+
+def _match(digests: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Return each digest's position among the earlier ones, or −1. Copies pair off in order."""
+    free: dict[bytes, list[int]] = {}
+    for position in reversed(range(len(earlier))):
+        free.setdefault(earlier[position].tobytes(), []).append(position)
+    return np.array([(free.get(digest.tobytes()) or [-1]).pop() for digest in digests])

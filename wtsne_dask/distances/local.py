@@ -5,12 +5,12 @@ import numpy as np
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.methods.base import Method
 from wtsne_dask.distances.neighbors.nearest import find_nearest
-from wtsne_dask.distances.scanned import unit_digests
+from wtsne_dask.distances.neighbors.question import Question
 from wtsne_dask.distances.summaries import Summaries
-from wtsne_dask.execution.tasks import run_inline
 from wtsne_dask.kernels.moments import unit_moments
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.readers import MemoryReader
+from wtsne_dask.store.rosters import unit_digests
 from wtsne_dask.units.packed import PackedUnits
 
 
@@ -34,11 +34,9 @@ def local_neighbors(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions and distances of each unit's k nearest."""
     units, method = _summarised(packed, metric)
-    everyone = np.arange(len(units))
-    index, distance, _ = find_nearest(
-        units, unit_digests(packed), method, everyone, everyone, k, None, run_inline
-    )
-    return index, distance
+    everyone = range(len(units))
+    found = find_nearest(Question(units, method, everyone, everyone, k), unit_digests(packed))
+    return found.index, found.distance
 
 
 def fitted_to(packed: PackedUnits, metric: Metric, design_effect: float = 1.0) -> Method:

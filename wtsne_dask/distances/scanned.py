@@ -1,25 +1,27 @@
 """One pass over the samples, shared by all stages of a run."""
 
-import hashlib
-import json
+from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from wtsne_dask.distances.ledger import Ledger
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.methods.base import Method
-from wtsne_dask.distances.summaries import Summaries, checked_moments, join_moments
+from wtsne_dask.distances.summaries import NO_SAMPLES, Summaries, checked_moments, join_moments
+from wtsne_dask.distances.vectors import check_vectors_fit, unit_vectors
+from wtsne_dask.errors import InputError, listed
 from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.kernels.moments import Moments
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord
 from wtsne_dask.store.readers import MemoryReader, SampleReader, StoreReader, reader_of
+from wtsne_dask.store.rosters import fingerprint_of, unit_blocks, unit_digests
 from wtsne_dask.units.layout import check_layout
-from wtsne_dask.units.packed import PackedUnits, offsets_of
+from wtsne_dask.units.packed import offsets_of
 
 _VALUES_PER_TASK = 2**21
 _UNITS_ASKED, _VALUES_READ = 68, 2**24  # for the design effect
@@ -39,6 +41,7 @@ class ScannedUnits:
         self.sizes: np.ndarray = dataset["row_size"].values
         self.dimension: int = dataset.sizes["feature"]
         self._learnt: dict[tuple[str, str], np.ndarray | None] = {}
+        self._with_vectors: dict[tuple[str, str], Summaries] = {}
 
     @classmethod
     def of_run(cls, run: xr.Dataset) -> "ScannedUnits":
@@ -90,17 +93,35 @@ class ScannedUnits:
                 self._learnt[key] = method.fit(self.plain, self.design_effect).learnt
         return method_for(metric, self._learnt.get(key))
 
-    def summarised(self, method: Method) -> Summaries:
-        """Return the units as a fitted method solves them."""
+    def summarised(self, method: Method, ledger: Ledger | None = None) -> Summaries:
+        """Return the units as a fitted method solves them. The ledger keeps its vectors."""
+        units, key = self.plain, (method.metric.method, method.metric.recipe)
+        if method.vector_size(self.dimension) and method.metric.blend.shape:
+            if key not in self._with_vectors:
+                check_vectors_fit(len(units), self.dimension, method)
+                if ledger is None and isinstance(self.rows, StoreReader):
+                    ledger = Ledger(self.rows.path, self, method)  # to be read only
+                self._with_vectors[key] = replace(
+                    units, vectors=unit_vectors(units, method, ledger)
+                )
+            units = self._with_vectors[key]
         with one_blas_thread():
-            return method.summarise(self.plain)
+            units = method.summarise(units)
+        return replace(units, rows=NO_SAMPLES) if method.cheap else units
+
+    def check_features_of(self, reference: "ScannedUnits") -> None:
+        """Refuse to be compared with units of other features."""
+        own, wanted = (each.dataset["feature"].values.tolist() for each in (self, reference))
+        if own != wanted:
+            raise InputError(
+                f"The new units have the features {listed(own)}, but those they are compared "
+                f"with have {listed(wanted)}. Prepare them in the same way."
+            )
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the ids, samples and weights."""
-        whole = hashlib.sha256(json.dumps([self.dimension, *map(str, self.ids)]).encode())
-        whole.update(self.digests.data)
-        return whole.hexdigest()
+        return fingerprint_of(self.ids, self.dimension, self.digests)
 
     def moved_to(self, dataset: xr.Dataset) -> "ScannedUnits":
         """Return the same units at another place, without reading them again."""
@@ -108,14 +129,10 @@ class ScannedUnits:
         moved._scan = self._scan
         return moved
 
-    def _blocks(self, values: int) -> np.ndarray:
-        """Return the edges of runs of whole units that hold about this many values each."""
-        block_of = offsets_of(self.sizes)[:-1] * self.dimension // values
-        return np.append(np.flatnonzero(np.diff(block_of, prepend=-1)), len(self.sizes))
-
     @cached_property
     def _scan(self) -> tuple[Moments, np.ndarray]:
-        jobs = [(a, self.ids[a:b]) for a, b in pairwise(self._blocks(_VALUES_PER_TASK))]
+        blocks = unit_blocks(self.sizes, _VALUES_PER_TASK / self.dimension)
+        jobs = [(a, self.ids[a:b]) for a, b in blocks]
         parts = gather_tasks(_scan_block, jobs, stage="moments", shared=(self.rows,))
         moments, digests = zip(*parts, strict=True)
         return join_moments(moments), np.concatenate(digests)
@@ -142,15 +159,6 @@ def _clustered_variance(rows: SampleReader, unit: int, psu: np.ndarray) -> tuple
     by_psu = sum((np.bincount(group, column) ** 2).sum() for column in scores.T)
     by_row = (scores**2).sum()
     return len(names) - 1, by_psu / (1 - 1 / len(names)) / (by_row / (1 - 1 / len(psu)))
-
-
-def unit_digests(packed: PackedUnits) -> np.ndarray:
-    """Return a 256-bit hash of each unit's rows, as four integers."""
-    table = np.column_stack([packed.samples, packed.weight])
-    hashes = (
-        hashlib.sha256(table[a:b].data).digest() for a, b in pairwise(packed.offsets.tolist())
-    )
-    return np.frombuffer(b"".join(hashes), np.uint64).reshape(-1, 4)
 
 
 def copies(units: ScannedUnits, among: ScannedUnits, method: Method) -> dict[str, Any]:

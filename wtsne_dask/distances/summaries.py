@@ -29,23 +29,28 @@ class Summaries:
     rows: SampleReader
     # (units, 2): the expected mean² and shape² from each summary to the unit's population
     doubt: np.ndarray | None = None
+    vectors: np.ndarray | None = None  # (units, size), of a method that has a `vector_size`
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def followed_by(self, other: "Summaries") -> "Summaries":
         """Return both sets of units as one."""
-        unsure = self.doubt is not None and other.doubt is not None
+
+        def joined(head: np.ndarray | None, tail: np.ndarray | None) -> np.ndarray | None:
+            return None if head is None or tail is None else np.concatenate([head, tail])
+
         return replace(
             self,
             ids=np.concatenate([self.ids, other.ids]),
             moments=join_moments([self.moments, other.moments]),
             rows=JoinedReader(self.rows, len(self), other.rows),
-            doubt=np.concatenate([self.doubt, other.doubt]) if unsure else None,
+            doubt=joined(self.doubt, other.doubt),
+            vectors=joined(self.vectors, other.vectors),
         )
 
     def between(self, span: range) -> "Summaries":
-        """Return a run of the units, for blending. It carries none of their samples."""
+        """Return a run of the units, for blending. It carries neither samples nor vectors."""
         units = slice(span.start, span.stop)
         return replace(
             self,
@@ -53,6 +58,7 @@ class Summaries:
             moments=cut_moments(self.moments, units),
             rows=NO_SAMPLES,
             doubt=None if self.doubt is None else self.doubt[units],
+            vectors=None,
         )
 
     def surcharge(self, blend: Blend, units: np.ndarray | slice = slice(None)) -> np.ndarray:

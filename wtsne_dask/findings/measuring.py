@@ -10,10 +10,9 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.distances.ledger import Ledger, open_ledger
-from wtsne_dask.distances.neighbors.rounds import _resolve
+from wtsne_dask.distances.pairs import PairSolver
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.distances.summaries import Summaries
-from wtsne_dask.execution.tasks import run_tasks
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord
 from wtsne_dask.store.readers import StoreReader
@@ -51,13 +50,8 @@ class RunDistances:
         shape2 = np.zeros(len(first))
         if self.metric.blend.shape and len(first):
             with self._ledger(first, second) as ledger:
-                shape2 = self._known(ledger, first, second)
-                new = np.isnan(shape2)
-                kept = None if self.method.cheap else ledger
-                shape2[new] = _resolve(
-                    *(self.summaries, self.method, first[new], second[new]),
-                    *(kept, run_tasks, "distances", self.counts),
-                )
+                solver = PairSolver(self.summaries, self.method, ledger, counts=self.counts)
+                shape2 = solver.resolve(first, second, "distances")
         return self.summaries.pair_distances(first, second, shape2, self.metric.blend)
 
     def price(self, first: np.ndarray, second: np.ndarray) -> Price:

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.distances.limits import largest_pair
-from wtsne_dask.distances.matrix.tiling import typical_sizes
 from wtsne_dask.distances.methods import Method, method_for
 from wtsne_dask.distances.neighbors.route import uses_matrix
 from wtsne_dask.distances.scanned import ScannedUnits
@@ -81,8 +80,8 @@ def _estimate(units: ScannedUnits, options: RunOptions, reading: float) -> dict[
 
 def _pair_seconds(units: ScannedUnits, method: Method) -> float:
     """Return the model's mean time per pair, corrected by solving a second's worth of pairs."""
-    sizes, d = typical_sizes(units.sizes), units.dimension
-    modelled = float(method.pair_seconds(sizes[:, None], sizes, d).mean())
+    d = units.dimension
+    modelled = method.mean_pair_seconds(units.sizes, d)
     if method.cheap:
         return modelled
     chosen = np.random.default_rng(0).permutation(len(units.ids))[:64]

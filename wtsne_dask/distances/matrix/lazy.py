@@ -1,7 +1,9 @@
-"""The whole distance matrix, as a blockwise Dask array."""
+"""The whole distance matrix, as a blockwise Dask array over tiles that are solved or stored."""
 
+import math
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,21 +11,28 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.ledger import Ledger, by_tile, open_ledger
-from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
-from wtsne_dask.distances.matrix.tiling import TileGrid
-from wtsne_dask.distances.methods.base import Known, Method
+from wtsne_dask.distances.ledger import open_ledger
+from wtsne_dask.distances.limits import check_pairs_fit
+from wtsne_dask.distances.matrix.stored import fill_tiles
+from wtsne_dask.distances.matrix.tiling import TileGrid, side_for
+from wtsne_dask.distances.methods.base import Method
 from wtsne_dask.distances.scanned import ScannedUnits, copies, scanned
 from wtsne_dask.distances.summaries import Summaries, checked_moments
-from wtsne_dask.errors import ComputeError
+from wtsne_dask.distances.vectors import check_vectors_fit
+from wtsne_dask.distances.workload import TASK_SECONDS, expected_cores
+from wtsne_dask.errors import ComputeError, InputError
 from wtsne_dask.execution.blas import one_blas_thread
-from wtsne_dask.execution.tasks import run_tasks
+from wtsne_dask.execution.tasks import active_client
 from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.distances import Tiles
-from wtsne_dask.store.format import StorePath
-from wtsne_dask.store.readers import SampleReader
+from wtsne_dask.store.files import StorePath
+from wtsne_dask.store.readers import MemoryReader, SampleReader
+
+# Fewer bytes stay in the graph, which can then be computed after the client has closed.
+_BYTES_IN_GRAPH = 2**22
+_MOST_SUMMARY_BLOCKS = 64
 
 
 class _Block(NamedTuple):
@@ -38,26 +47,35 @@ def distance_matrix(
     metric: Metric,
     store: StorePath | None = None,
     tile: int | None = None,
+    other: xr.Dataset | ScannedUnits | None = None,
 ) -> xr.DataArray:
     """Return the distances between all units, as a lazy DataArray(unit, other).
 
-    With `store`, the tiles that it lacks are computed now, the matrix reads from it, and the
+    With `store`, the pairs that it lacks are solved now, the matrix reads from it, and the
     attributes `pairs_solved` and `pot_fallbacks` count this call's work. `tile` is the side of a
     tile in units; it never changes a value, and a stored matrix keeps the side it began with.
+
+    With `other`, units or a run, the columns are those units, and a method that learns keeps to
+    what it learnt from them.
     """
     if tile is not None:
         check_count("tile", tile, 1)
     source = scanned(units)
+    if other is not None:
+        if store is not None:
+            raise InputError("A matrix against other units is not stored. Leave out store=.")
+        reference = other if isinstance(other, ScannedUnits) else ScannedUnits.of_run(other)
+        return _against(source, reference, metric, tile)
     method = source.fitted(metric)
     check_pairs_fit(source, method)
-    grid = TileGrid.choose(source, method, tile)
     counts = {} if store is None else {"pairs_solved": 0, "pot_fallbacks": 0}
-    tiles = None
     with open_ledger(store if metric.blend.shape else None, source, method) as ledger:
-        if ledger is not None:
-            tiles, counts = _fill_tiles(ledger, source, method, grid)
-            grid = TileGrid(grid.units, tiles.side)
-    blocks = _blocks(source, method, grid, None if tiles is None else source.summarised(method))
+        if ledger is None:
+            tiles, blocks = None, _loaded_blocks(source, method, tile or _side(method, source))
+        else:
+            summaries = source.summarised(method, ledger)
+            tiles, counts = fill_tiles(ledger, summaries, method, tile)
+            blocks = _blocks_to_blend(summaries, tiles.side)
     upper = _blockwise(partial(_upper_tile, method, tiles), "tile", blocks, "i", blocks, "j")
     # Using `upper` twice also stops Dask from fusing the layers, which would solve tiles twice.
     matrix = _blockwise(_mirror, "mirror", upper, "ij", upper, "ji")
@@ -65,17 +83,62 @@ def distance_matrix(
     return xr.DataArray(matrix, coords, ("unit", "other"), name="distance", attrs=counts)
 
 
-def _blocks(
-    source: ScannedUnits, method: Method, grid: TileGrid, known: Summaries | None
-) -> da.Array:
-    """Return a vector over the units whose chunks are what a tile needs of its block."""
-    name, graph = f"block-{uuid.uuid4().hex}", {}
-    for number, span in enumerate(map(grid.span, range(len(grid)))):
-        if known is None:
-            ids, rows = source.ids[span], source.rows.between(span.start, span.stop)
-            graph[name, number] = (partial(_load_block, method, number, ids, rows),)
-        else:
-            graph[name, number] = (partial(_Block, number, known.between(span)),)
+def _against(
+    source: ScannedUnits, reference: ScannedUnits, metric: Metric, tile: int | None
+) -> xr.DataArray:
+    source.check_features_of(reference)
+    method = reference.fitted(metric)
+    for each in (source, reference):
+        check_pairs_fit(each, method)
+    side = tile or _side(method, source, reference)
+    left, top = (_loaded_blocks(each, method, side) for each in (source, reference))
+    matrix = _blockwise(partial(_solved_tile, method), "tile", left, "i", top, "j")
+    coords = {"unit": source.ids, "other": reference.ids}
+    return xr.DataArray(matrix, coords, ("unit", "other"), name="distance")
+
+
+def _side(method: Method, *sources: ScannedUnits) -> int:
+    """Return a side that shares out both the pairs and the blocks' summaries."""
+    sizes, d = np.concatenate([each.sizes for each in sources]), sources[0].dimension
+    counts, cores = [len(each.ids) for each in sources], expected_cores()
+    pairs = math.prod(counts) if len(sources) == 2 else None
+    side = side_for(max(counts), method.mean_pair_seconds(sizes, d), cores, pairs)
+    tasks = min(method.vector_seconds(sizes, d).sum() / TASK_SECONDS, 4 * cores)
+    return min(side, math.ceil(len(sizes) / np.clip(tasks, 1, _MOST_SUMMARY_BLOCKS)))
+
+
+def _loaded_blocks(source: ScannedUnits, method: Method, side: int) -> da.Array:
+    """Return blocks that read and summarise their units when they are computed."""
+    check_vectors_fit(len(source.ids), source.dimension, method)
+    rows, client = source.rows, active_client()
+    sent = None
+    if client and isinstance(rows, MemoryReader) and rows.packed.samples.nbytes > _BYTES_IN_GRAPH:
+        from wtsne_dask.execution.remote import send
+
+        sent = send(client, rows)
+
+    def load(number: int, span: range) -> tuple[Any, ...]:
+        task = partial(_load_block, method, number, source.ids[span])
+        if sent is not None:
+            return partial(task, span), sent
+        return (partial(task, range(len(span)), rows.between(span.start, span.stop)),)
+
+    return _block_vector(TileGrid(len(source.ids), side), load)
+
+
+def _blocks_to_blend(units: Summaries, side: int) -> da.Array:
+    """Return blocks that hold no more than λ needs beside a stored shape²."""
+    means = replace(units, moments=units.moments._replace(factor=np.empty((len(units), 0, 0))))
+    return _block_vector(
+        TileGrid(len(units), side),
+        lambda number, span: (partial(_Block, number, means.between(span)),),
+    )
+
+
+def _block_vector(grid: TileGrid, task: Callable[[int, range], tuple[Any, ...]]) -> da.Array:
+    """Return a vector over the units whose chunks are blocks."""
+    name = f"block-{uuid.uuid4().hex}"
+    graph = {(name, number): task(number, grid.span(number)) for number in range(len(grid))}
     return da.Array(graph, name, (grid.chunks,), meta=np.empty(0))
 
 
@@ -87,10 +150,19 @@ def _blockwise(function: Callable[..., Any], label: str, *inputs: Any) -> da.Arr
     )
 
 
-def _load_block(method: Method, number: int, ids: np.ndarray, rows: SampleReader) -> _Block:
-    units = Summaries(ids, checked_moments(rows.first(len(ids)), ids), rows)
+def _load_block(method: Method, number: int, ids: np.ndarray, span: range, rows: Any) -> _Block:
+    own: SampleReader = rows.between(span.start, span.stop)
+    units = Summaries(ids, checked_moments(own.first(len(ids)), ids), own)
     with one_blas_thread():
         return _Block(number, method.summarise(units))
+
+
+def _solved_tile(method: Method, left: _Block, top: _Block) -> np.ndarray:
+    units = left.units if left is top else left.units.followed_by(top.units)
+    columns = range(len(units) - len(top.units), len(units))
+    with one_blas_thread():
+        shape2 = method.tile(units, range(len(left.units)), columns).squared
+    return left.units.tile_distances(top.units, shape2, method.metric.blend)
 
 
 def _upper_tile(
@@ -98,66 +170,16 @@ def _upper_tile(
 ) -> np.ndarray | None:
     if left.number > top.number:
         return None
-    same, blend = left.number == top.number, method.metric.blend
-    if tiles is not None:
-        if (shape2 := tiles.read_either(left.number, top.number)) is None:
-            raise ComputeError(
-                f"Tile {left.number}, {top.number} of {tiles.path} is missing or damaged. "
-                "Calling distance_matrix with the same store computes it again"
-            )
-    else:
-        units = left.units if same else left.units.followed_by(top.units)
-        columns = range(len(units) - len(top.units), len(units))
-        with one_blas_thread():
-            shape2 = method.tile(units, range(len(left.units)), columns).squared
-    return left.units.tile_distances((left if same else top).units, shape2, blend)
+    top = left if left.number == top.number else top
+    if tiles is None:
+        return _solved_tile(method, left, top)
+    if (shape2 := tiles.read_either(left.number, top.number)) is None:
+        raise ComputeError(
+            f"Tile {left.number}, {top.number} of {tiles.path} is missing or damaged. "
+            "Calling distance_matrix with the same store computes it again"
+        )
+    return left.units.tile_distances(top.units, shape2, method.metric.blend)
 
 
 def _mirror(tile: np.ndarray | None, opposite: np.ndarray) -> np.ndarray:
     return opposite.T if tile is None else tile
-
-
-def _fill_tiles(
-    ledger: Ledger, source: ScannedUnits, method: Method, grid: TileGrid
-) -> tuple[Tiles, dict[str, int]]:
-    """Solve the tiles that are missing or damaged. Returns the tiles and a count of the work."""
-    tiles = Tiles.find(ledger.folder)
-    if tiles is None:
-        check_matrix_fits(grid.units, ledger.folder)
-        tiles = Tiles.create(ledger.folder, source.ids, grid.side)
-    grid = TileGrid(grid.units, tiles.side)
-    todo = [at for at in grid.upper() if not tiles.mend(*at)]
-    keys, shape2 = ledger.listed if todo else (np.empty(0, int), np.empty(0))
-    first, second = np.divmod(keys, grid.units)
-    known = {
-        at: (first[inside] % grid.side, second[inside] % grid.side, shape2[inside])
-        for at, inside in by_tile(first, second, grid.side)
-    }
-
-    def describe(number: int) -> str:
-        a, b = (source.ids[grid.span(block)[0]] for block in todo[number])
-        return f"tile {todo[number]}, the {grid.side} units from {a!r} against those from {b!r}"
-
-    results = run_tasks(
-        _fill_tile,
-        [(*at, known.get(at)) for at in todo],
-        stage="distances",
-        shared=(source.summarised(method), method, tiles),
-        costs=[grid.seconds(source, method, *at) for at in todo],
-        describe=describe,
-    )
-    fallbacks = sum(count for _, count in results)
-    solved = sum(grid.pairs(*at) - (len(known[at][0]) if at in known else 0) for at in todo)
-    return tiles, {"pairs_solved": solved, "pot_fallbacks": int(fallbacks)}
-
-
-def _fill_tile(
-    units: Summaries, method: Method, tiles: Tiles, row: int, column: int, known: Known | None
-) -> int:
-    # Dask runs finished tasks again when their worker dies.
-    if tiles.mend(row, column):
-        return 0
-    grid = TileGrid(len(units), tiles.side)
-    solved = method.tile(units, grid.span(row), grid.span(column), known)
-    tiles.write(row, column, solved.squared)
-    return solved.fallbacks

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from wtsne_dask.distances.methods import Method
-from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.distances.workload import TASK_SECONDS, task_seconds
 
-# Long enough for a task's few milliseconds of overhead to vanish, short enough to lose to a crash.
-TASK_SECONDS = 1.0
-# A long job gets longer tasks, or the scheduler could not hand them out fast enough to many cores.
-_ENOUGH_TASKS, _LONGEST_SECONDS = 1000, 30.0
-_SIDES = (4, 1000)  # a larger tile no longer stays in the cache
+# A long job gets longer tiles, which keeps their files few.
+_ENOUGH_TILES, _LONGEST_SECONDS = 1000, 30.0
+_LONGEST_SIDE = 1000  # a larger tile no longer stays in the cache
 
 
 @dataclass(frozen=True)
@@ -21,15 +19,6 @@ class TileGrid:
 
     units: int
     side: int
-
-    @classmethod
-    def choose(cls, source: ScannedUnits, method: Method, side: int | None) -> "TileGrid":
-        """Pick a side from the data alone, so that it does not depend on the workers."""
-        if side is None:
-            sizes = typical_sizes(source.sizes)
-            pair = method.pair_seconds(sizes[:, None], sizes, source.dimension).mean()
-            side = side_for(len(source.ids), pair)
-        return cls(len(source.ids), min(side, len(source.ids)))
 
     def __len__(self) -> int:
         return -(-self.units // self.side)
@@ -52,24 +41,19 @@ class TileGrid:
         height, width = len(self.span(row)), len(self.span(column))
         return height * (height - 1) // 2 if row == column else height * width
 
-    def seconds(self, source: ScannedUnits, method: Method, row: int, column: int) -> float:
+    def seconds(self, sizes: np.ndarray, d: int, method: Method, row: int, column: int) -> float:
         """Estimate a tile's time."""
-        n, m = (
-            source.sizes[s.start : s.stop : 1 + len(s) // 33] for s in map(self.span, (row, column))
-        )
-        return self.pairs(row, column) * method.pair_seconds(n[:, None], m, source.dimension).mean()
+        n, m = (sizes[s.start : s.stop : 1 + len(s) // 33] for s in map(self.span, (row, column)))
+        return self.pairs(row, column) * method.pair_seconds(n[:, None], m, d).mean()
 
 
-def side_for(units: int, pair_seconds: float) -> int:
-    """Return the side that cuts a matrix evenly into tasks of a good length."""
-    whole = pair_seconds * units**2 / 2
-    seconds = np.clip(whole / _ENOUGH_TASKS, TASK_SECONDS, _LONGEST_SECONDS)
-    most = np.clip(np.sqrt(seconds / pair_seconds), *_SIDES)
+def side_for(units: int, pair_seconds: float, cores: int = 1, pairs: float | None = None) -> int:
+    """Return the side that cuts a matrix evenly into tasks of a good length.
+
+    `pairs` counts those of a matrix that is not square, and `units` is then its longer side.
+    """
+    whole = pair_seconds * (units**2 / 2 if pairs is None else pairs)
+    longest = min(max(whole / _ENOUGH_TILES, TASK_SECONDS), _LONGEST_SECONDS)
+    most = np.clip(np.sqrt(task_seconds(whole, cores, longest) / pair_seconds), 1, _LONGEST_SIDE)
     side = math.ceil(units / math.ceil(units / most))
     return side if side % 128 else side + 8  # mirroring a tile of such a stride thrashes the cache
-
-
-def typical_sizes(sizes: np.ndarray, count: int = 256) -> np.ndarray:
-    """Return a few unit sizes that stand for all."""
-    count = min(count, len(sizes))
-    return np.sort(sizes)[((np.arange(count) + 0.5) * len(sizes) / count).astype(int)]

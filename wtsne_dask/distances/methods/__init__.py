@@ -5,11 +5,12 @@ import numpy as np
 from wtsne_dask.distances.methods.base import Method
 from wtsne_dask.distances.methods.exact import Exact
 from wtsne_dask.distances.methods.gaussian import Gaussian
+from wtsne_dask.distances.methods.sliced import Sliced
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_choice
 from wtsne_dask.options.metric import Metric
 
-METHODS: dict[str, type[Method]] = {"gaussian": Gaussian, "exact": Exact}
+METHODS: dict[str, type[Method]] = {"gaussian": Gaussian, "exact": Exact, "sliced": Sliced}
 
 
 def method_for(metric: Metric, learnt: np.ndarray | None = None) -> Method:

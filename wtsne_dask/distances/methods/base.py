@@ -10,7 +10,7 @@ from wtsne_dask.errors import ComputeError
 from wtsne_dask.kernels.transport import Solved
 from wtsne_dask.options.metric import Blend, Metric
 
-Known = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows, columns and shape² within a tile
+_TYPICAL_SIZES = 128
 
 
 class Bound(NamedTuple):
@@ -31,7 +31,7 @@ class Method(ABC):
 
     # The group that declares its own options.
     options: ClassVar[type | None] = None
-    # Whether a pair costs so little that it is better solved again than looked up.
+    # Whether a pair reads no samples, and is better solved again than looked up one by one.
     cheap: ClassVar[bool] = False
 
     def __init__(self, metric: Metric, learnt: np.ndarray | None = None) -> None:
@@ -50,6 +50,17 @@ class Method(ABC):
         """Return what `solve` reads. A unit's summary does not depend on the others given."""
         return units
 
+    def vector_size(self, d: int) -> int:
+        """Return the length of the `vectors` that `summarise` adds, unless they are there.
+
+        Vectors take a pass over the samples, so they are computed as tasks and stored.
+        """
+        return 0
+
+    def vector_seconds(self, n: np.ndarray, d: int) -> np.ndarray:
+        """Estimate the time of the vectors of units with n samples."""
+        return np.zeros(np.shape(n))
+
     @abstractmethod
     def solve(self, units: Summaries, first: np.ndarray, second: np.ndarray) -> Solved:
         """Return shape² of each pair, with the same bits from either side and in any company."""
@@ -57,6 +68,12 @@ class Method(ABC):
     @abstractmethod
     def pair_seconds(self, n: np.ndarray, m: np.ndarray, d: int) -> np.ndarray:
         """Estimate the time of pairs with n and m samples."""
+
+    def mean_pair_seconds(self, sizes: np.ndarray, d: int) -> float:
+        """Estimate the mean time of a pair among units of these sizes, from a few quantiles."""
+        count = min(_TYPICAL_SIZES, len(sizes))
+        typical = np.sort(sizes)[((np.arange(count) + 0.5) * len(sizes) / count).astype(int)]
+        return float(self.pair_seconds(typical[:, None], typical, d).mean())
 
     def pair_bytes(self, n: int, m: int, d: int) -> float:
         """Estimate the memory of a pair with n and m distinct samples."""
@@ -71,16 +88,14 @@ class Method(ABC):
         return {}
 
     def tile(
-        self, units: Summaries, rows: range, columns: range, known: Known | None = None
+        self, units: Summaries, rows: range, columns: range, known: np.ndarray | None = None
     ) -> Solved:
-        """Return shape² of a tile, without solving what λ ignores or what is known already."""
+        """Return shape² of a tile, solving nothing if λ ignores it, and only the NaN of `known`."""
         if not self.metric.blend.shape:
             return Solved(np.zeros((len(rows), len(columns))), 0)
         if known is None:
             return self.solve_tile(units, rows, columns)
-        tile = np.full((len(rows), len(columns)), np.nan)
-        tile[known[:2]] = known[2]
-        return self._complete(units, rows, columns, tile)
+        return self._complete(units, rows, columns, known)
 
     def solve_tile(self, units: Summaries, rows: range, columns: range) -> Solved:
         """Solve a whole tile. One on the diagonal has equal `rows` and `columns`."""

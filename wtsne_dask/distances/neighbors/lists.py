@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse import issparse
 
 from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
 from wtsne_dask.errors import InputError
@@ -103,6 +104,12 @@ def checked_matrix(distances: Any) -> tuple[np.ndarray, Any, list[str]]:
 
 def _labelled_square(distances: Any) -> tuple[np.ndarray, Any]:
     """Return the ids and the matrix, with its columns in the order of its rows."""
+    if issparse(distances):
+        raise InputError(
+            "A sparse matrix leaves distances out, and its gaps would read as 0. If it holds them "
+            "all, pass its .toarray(). Or pass the result of neighbors; for vectors, use "
+            "embed_vectors."
+        )
     labelled = xr.DataArray(
         distances if hasattr(distances, "shape") else np.array(distances, object)
     )

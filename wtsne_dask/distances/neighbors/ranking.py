@@ -33,20 +33,13 @@ def nearest_in_matrix(matrix: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rank(tile: np.ndarray, top: int, left: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    # One more than k, in case the unit itself is among them.
-    last = min(k, tile.shape[1] - 1)
-    cutoff = np.partition(tile, last, axis=1)[:, last, None]
-    rows, columns = np.nonzero(tile <= cutoff)
-    other = rows + top != columns + left
-    rows, columns = rows[other], columns[other]
     heaps = Heaps.empty(len(tile), k)
-    heaps.offer(rows, columns + left, tile[rows, columns].astype(float))
+    heaps.offer_tile(tile, top, left)
     return heaps.ascending()
 
 
 def _merge(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
-    height, k = parts[0][0].shape
-    heaps = Heaps.empty(height, k)
-    for index, distance in parts:
-        heaps.offer(np.repeat(np.arange(height), k), index.ravel(), distance.ravel())
+    heaps = Heaps.empty(*parts[0][0].shape)
+    for part in parts:
+        heaps.absorb(0, Heaps(*part))
     return heaps.ascending()

@@ -2,29 +2,28 @@
 
 Each unit walks through the others in order of the bound. In a round every unit proposes its
 next few, the new pairs are solved and committed, and a unit stops once the bound passes its
-k-th best distance. The rounds depend on the data alone, so a repeated call proposes the same
-pairs and finds them in the store.
+k-th best distance. The pairs in the store give each unit a k-th best to begin with, so a
+finished search solves nothing again, however its rounds were cut.
 """
 
-from collections.abc import Iterator
+import math
 from itertools import count
 
 import numpy as np
 
-from wtsne_dask.distances.ledger import Ledger
-from wtsne_dask.distances.matrix.tiling import TASK_SECONDS
-from wtsne_dask.distances.methods import Method
-from wtsne_dask.distances.neighbors.search import Search
-from wtsne_dask.distances.summaries import Summaries
-from wtsne_dask.execution.tasks import Runner
+from wtsne_dask.distances.neighbors.question import Found, Question
+from wtsne_dask.distances.neighbors.search import Search, bures_seconds
+from wtsne_dask.distances.pairs import PairSolver
+from wtsne_dask.distances.workload import DISPATCH_SECONDS, task_seconds
 from wtsne_dask.kernels.search.heaps import NOBODY, Heaps
 from wtsne_dask.kernels.search.tree import ABSOLUTE_MARGIN, RELATIVE_MARGIN
-from wtsne_dask.kernels.transport import Solved
-from wtsne_dask.store.distances import Batches
 
 _CANDIDATES_PER_TASK = 2**19
-_PROPOSALS_PER_ROUND = 2**22
-_VALUES_PER_BLOCK = 2**23
+_PROPOSALS_AT_ONCE = 2**22
+# Where it rules out nothing, a bound is measured from both sides and in several rounds.
+_BOUNDS_PER_PAIR = 25
+_SOLVING_PER_OVERHEAD = 8
+_FEW_CORES = 8  # up to here, the wait at the end of a round does not count
 
 
 class _Frontier:
@@ -55,113 +54,86 @@ class _Frontier:
         return np.minimum(unit, other)[new], np.maximum(unit, other)[new]
 
 
-def nearest_in_rounds(
-    units: Summaries,
-    method: Method,
-    members: np.ndarray,
-    queries: np.ndarray,
-    k: int,
-    ledger: Ledger | None,
-    run: Runner,
-) -> tuple[np.ndarray, np.ndarray, dict[str, int]]:
-    """Return the queries' k nearest among `members`, and a count of the work."""
-    search = Search.build(units, method.bound().blend, members)
+def nearest_in_rounds(question: Question, members: np.ndarray) -> Found:
+    """Answer the question, given those of its members that can be anybody's neighbours."""
+    units, k, cores = question.units, question.k, question.cores
+    search, pair_seconds = _bound_search(question, members), question.pair_seconds
     frontier, heaps = _Frontier(len(units), members), Heaps.empty(len(units), k)
+    stored = _stored_reach(question, frontier.is_member)
     slack = ABSOLUTE_MARGIN * np.linalg.norm(units.moments.factor, axis=(1, 2))
-    counts = {"pairs_solved": 0, "pot_fallbacks": 0}
-    active, depth, step = search.near_together(queries), 0, k
+    solver = PairSolver(units, question.method, question.ledger, question.run, cores)
+    waiting = DISPATCH_SECONDS * cores**2 if cores > _FEW_CORES else 0.0
+    active, depth, step = search.near_together(np.asarray(question.queries)), 0, k
+    query_seconds = search.trial_seconds(active, k) / len(active)
     for number in count(1):
-        reach = heaps.distance[active, 0] * (1 + RELATIVE_MARGIN) + slack[active]
-        size = max(1, _CANDIDATES_PER_TASK // (depth + step))
-        jobs = [
-            (active[i : i + size], reach[i : i + size], depth, step)
-            for i in range(0, len(active), size)
-        ]
-        made = dict(run(_propose, jobs, stage=f"bounds, round {number}", shared=(search,)))
-        proposals = [made.pop(job) for job in range(len(jobs))]
-        unit, other, bound, active = (np.concatenate(part) for part in zip(*proposals, strict=True))
-        first, second = frontier.advance(unit, other, bound)
-        stage = f"distances, round {number}"
-        shape2 = _resolve(units, method, first, second, ledger, run, stage, counts)
-        distances = units.pair_distances(first, second, shape2, method.metric.blend)
-        for near, far in ((first, second), (second, first)):
-            counted = frontier.is_member[far]
-            heaps.offer(near[counted], far[counted], distances[counted])
-        if not len(active):
+        going_on, searching = [], 0.0
+        parts = math.ceil(len(active) * step / _PROPOSALS_AT_ONCE)
+        for some in np.array_split(active, min(parts, len(active))):
+            best = np.minimum(heaps.distance[some, 0], stored[some])
+            reach = best * (1 + RELATIVE_MARGIN) + slack[some]
+            size = task_seconds(query_seconds * len(some), cores) / query_seconds
+            size = max(1, int(min(size, _CANDIDATES_PER_TASK / (depth + step))))
+            starts = range(0, len(some), size)
+            jobs = [(some[i : i + size], reach[i : i + size], depth, step) for i in starts]
+            stage = f"bounds, round {number}"
+            made = dict(question.run(_propose, jobs, stage=stage, shared=(search,)))
+            columns = zip(*(made.pop(job) for job in range(len(jobs))), strict=True)
+            unit, other, bound, more, seconds = map(np.concatenate, columns)
+            first, second = frontier.advance(unit, other, bound)
+            shape2 = solver.resolve(first, second, f"distances, round {number}")
+            _offer(question, heaps, frontier.is_member, first, second, shape2)
+            going_on.append(more)
+            searching += seconds.sum()
+        query_seconds, depth = searching / len(active), depth + step
+        active = np.concatenate(going_on)
+        if not len(active) or depth >= len(members):
             break
-        # Small steps let the k-th best tighten; growing ones keep the rounds few.
-        depth += step
-        step = min(max(2, depth // 4), max(k, _PROPOSALS_PER_ROUND // len(active)))
-    index, distance = heaps.ascending()
-    return index[queries], distance[queries], counts
+        # Small steps let the k-th best tighten, but a round must be worth what it costs to hold.
+        overhead = _SOLVING_PER_OVERHEAD * (query_seconds + waiting / len(active))
+        step = min(max(2, depth // 4, int(2 * overhead / pair_seconds)), len(members) - depth)
+    index, distance = (part[question.queries.start :] for part in heaps.ascending())
+    return Found(index, distance, solver.counts)
+
+
+def _bound_search(question: Question, members: np.ndarray) -> Search:
+    """Index the members by the method's bound, or by a looser one if that would not pay."""
+    units, blend, ledger = question.units, question.method.bound().blend, question.ledger
+    # Release 1.0.0 always took the method's bound. A looser one would add to its finished work.
+    begun = ledger is not None and (ledger.folder / "pairs").exists()
+    dear = blend.shape and _BOUNDS_PER_PAIR * bures_seconds(units) > question.pair_seconds
+    return (Search.by_spreads if dear and not begun else Search.build)(units, blend, members)
+
+
+def _stored_reach(question: Question, is_member: np.ndarray) -> np.ndarray:
+    """Return each unit's k-th best distance among the pairs that the store lists."""
+    n = len(question.units)
+    if question.ledger is None or not len(question.ledger.listed[0]):
+        return np.full(n, np.inf)
+    heaps, (keys, shape2) = Heaps.empty(n, question.k), question.ledger.listed
+    _offer(question, heaps, is_member, *np.divmod(keys, n), shape2)
+    return heaps.distance[:, 0].copy()
+
+
+def _offer(
+    question: Question,
+    heaps: Heaps,
+    is_member: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    shape2: np.ndarray,
+) -> None:
+    distances = question.units.pair_distances(first, second, shape2, question.method.metric.blend)
+    for near, far in ((first, second), (second, first)):
+        counted = is_member[far]
+        heaps.offer(near[counted], far[counted], distances[counted])
 
 
 def _propose(
     search: Search, queries: np.ndarray, reach: np.ndarray, depth: int, step: int
 ) -> tuple[np.ndarray, ...]:
-    """Return the next candidates within reach, and the queries that may have more."""
-    index, bound, _ = search.nearest(queries, depth + step)
+    """Return the next candidates within reach, the queries that may have more, and the seconds."""
+    index, bound, _, seconds = search.nearest(queries, depth + step)
     index, bound = index[:, depth:], bound[:, depth:]
     within = (bound <= reach[:, None]) & (index != NOBODY)
-    unit = np.repeat(queries, within.sum(axis=1))
-    return unit, index[within].astype(np.int64), bound[within], queries[within[:, -1]]
-
-
-def _resolve(
-    units: Summaries,
-    method: Method,
-    first: np.ndarray,
-    second: np.ndarray,
-    ledger: Ledger | None,
-    run: Runner,
-    stage: str,
-    counts: dict[str, int],
-) -> np.ndarray:
-    """Return shape² of the pairs, from the store where it has them, and add to `counts`."""
-    shape2 = np.full(len(first), np.nan) if ledger is None else ledger.look_up(first, second)
-    batches = list(_batches(units, method, first, second, np.flatnonzero(np.isnan(shape2))))
-
-    def describe(number: int) -> str:
-        chosen, sizes = batches[number][0], units.moments.count
-        worst = chosen[np.argmax(sizes[first[chosen]] * sizes[second[chosen]])]
-        return f"the batch with units {units.ids[first[worst]]!r} and {units.ids[second[worst]]!r}"
-
-    results = run(
-        _solve_batch,
-        [(first[chosen], second[chosen]) for chosen, _ in batches],
-        stage=stage,
-        shared=(units, method, ledger and ledger.pairs),
-        costs=[seconds for _, seconds in batches],
-        describe=describe,
-    )
-    for number, solved in results:
-        chosen = batches[number][0]
-        shape2[chosen] = solved.squared
-        counts["pairs_solved"] += len(chosen)
-        counts["pot_fallbacks"] += int(solved.fallbacks)
-    return shape2
-
-
-def _batches(
-    units: Summaries, method: Method, first: np.ndarray, second: np.ndarray, todo: np.ndarray
-) -> Iterator[tuple[np.ndarray, float]]:
-    """Cut the pairs into tasks of like cost, each drawing on few stretches of the store."""
-    if not len(todo):
-        return
-    sizes, d = units.moments.count, units.moments.mean.shape[1]
-    block = np.cumsum(sizes) * d // _VALUES_PER_BLOCK
-    todo = todo[np.lexsort((first[todo], block[second[todo]], block[first[todo]]))]
-    seconds = method.pair_seconds(sizes[first[todo]], sizes[second[todo]], d)
-    length = np.clip(seconds.sum() / 8, TASK_SECONDS / 4, TASK_SECONDS)
-    cuts = np.flatnonzero(np.diff(np.cumsum(seconds) // length)) + 1
-    for chosen, cost in zip(np.split(todo, cuts), np.split(seconds, cuts), strict=True):
-        yield chosen, float(cost.sum())
-
-
-def _solve_batch(
-    units: Summaries, method: Method, kept: Batches | None, first: np.ndarray, second: np.ndarray
-) -> Solved:
-    solved = method.solve_checked(units, first, second)
-    if kept is not None:
-        kept.add(np.column_stack([first, second, solved.squared]))
-    return solved
+    unit, other = np.repeat(queries, within.sum(axis=1)), index[within].astype(np.int64)
+    return unit, other, bound[within], queries[within[:, -1]], np.array([seconds])

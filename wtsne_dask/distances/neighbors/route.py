@@ -2,23 +2,40 @@
 
 import dask
 import dask.threaded
+import numpy as np
 import xarray as xr
 
 from wtsne_dask.distances.matrix.lazy import distance_matrix
-from wtsne_dask.distances.methods import method_for
-from wtsne_dask.distances.neighbors.nearest import neighbors
+from wtsne_dask.distances.methods import Method, method_for
+from wtsne_dask.distances.neighbors.nearest import cheaper_search, neighbors
+from wtsne_dask.distances.neighbors.question import Question
 from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
+from wtsne_dask.distances.neighbors.scan import scan_seconds
 from wtsne_dask.distances.scanned import ScannedUnits, copies, scanned
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.store.format import StorePath
+from wtsne_dask.store.files import StorePath
 from wtsne_dask.units.layout import make_neighbors
 
 MATRIX_UNITS = 5000
+# A quicker matrix is kept even where a search would be quicker still: it serves any λ and k.
+_MATRIX_SECONDS = 2.0
 
 
 def uses_matrix(units: int, metric: Metric) -> bool:
-    """Whether the whole matrix is cheap enough to be the better way: it serves any λ and k."""
+    """Whether the whole matrix is small and cheap enough to be kept."""
     return method_for(metric).cheap and units <= MATRIX_UNITS
+
+
+def route_of(source: ScannedUnits, method: Method, k: int) -> tuple[bool, float]:
+    """Return whether a cheap method's neighbours come off a kept matrix, and the seconds."""
+    everyone = range(len(source.ids))
+    units = source.summarised(method) if method.bound().tight else source.plain
+    question = Question(units, method, everyone, everyone, k)
+    keepable = uses_matrix(len(everyone), method.metric)
+    if keepable and (seconds := scan_seconds(question)) < _MATRIX_SECONDS:
+        return True, seconds
+    search, seconds = cheaper_search(question, np.arange(len(everyone)))
+    return keepable and search is None, seconds
 
 
 def nearest_units(
@@ -30,8 +47,10 @@ def nearest_units(
 ) -> xr.Dataset:
     """Return each unit's k nearest, and with `keep_matrix` the variable `matrix` as well."""
     source = scanned(units)
-    n = len(source.ids)
-    if not keep_matrix and not uses_matrix(n, metric):
+    n, method = len(source.ids), source.fitted(metric)
+    # Without a store, a lazy matrix would compute vectors that `neighbors` keeps with the units.
+    wanted = uses_matrix(n, metric) and (store or not method.vector_size(source.dimension))
+    if not keep_matrix and not (wanted and route_of(source, method, k)[0]):
         return neighbors(source, k, metric=metric, store=store)
     matrix = distance_matrix(source, metric=metric, store=store)
     if store is None:
@@ -41,5 +60,5 @@ def nearest_units(
     # A stored matrix is read here: no reason to depend on the workers for that.
     with dask.config.set({} if store is None else {"scheduler": dask.threaded.get}):
         found = make_neighbors(source.ids, *nearest_in_matrix(matrix.data, k))
-    found = found.assign_coords(copies(source, source, source.fitted(metric)))
+    found = found.assign_coords(copies(source, source, method))
     return (found.assign(matrix=matrix) if keep_matrix else found).assign_attrs(matrix.attrs)

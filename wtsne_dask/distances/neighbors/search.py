@@ -1,16 +1,28 @@
 """The nearest units by a distance between Gaussians, without a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.summaries import Summaries
 from wtsne_dask.kernels.bures import bures_pairs
 from wtsne_dask.kernels.search.heaps import Heaps
-from wtsne_dask.kernels.search.tree import SearchTree, build_tree, find_candidates, root_coordinates
-from wtsne_dask.options.metric import Blend
+from wtsne_dask.kernels.search.tree import (
+    LEAF,
+    SearchTree,
+    build_tree,
+    find_candidates,
+    root_coordinates,
+)
+from wtsne_dask.options.metric import Blend, Metric
 
 _VALUES_PER_PASS = 2**21
+_TRIAL_QUERIES = 64
+# Measured: one coordinate of one member of a leaf, a candidate's way through the heaps, a unit's
+# place in the tree, and what a listed pair and a covariance's root cost in pairs of a tile.
+_COORDINATE_SECONDS, _CANDIDATE_SECONDS, _PLACE_SECONDS = 1.6e-10, 6e-8, 2e-6
+_LISTED_PAIR, _ROOT = 1.5, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +33,7 @@ class Search:
     blend: Blend
     points: np.ndarray
     tree: SearchTree
+    pair_seconds: float
 
     @classmethod
     def build(cls, units: Summaries, blend: Blend, members: np.ndarray) -> "Search":
@@ -30,7 +43,21 @@ class Search:
         if units.doubt is not None:
             # A query's doubt lies along another axis than the members', so that both add up.
             points[:, -2:] = points[:, :-3:-1].copy()
-        return cls(units.between(range(len(units))), blend, points, tree)
+        pair = bures_seconds(units) if blend.shape else 0.0
+        return cls(units.between(range(len(units))), blend, points, tree, pair)
+
+    @classmethod
+    def by_spreads(cls, units: Summaries, blend: Blend, members: np.ndarray) -> "Search":
+        """Index by a looser distance that measures no pair, as Σ(σ₁ − σ₂)² ≤ Bures²."""
+        moments, scale = units.moments, blend.mean or blend.shape
+        spreads = np.linalg.norm(moments.factor, axis=2) * np.sqrt(blend.shape / scale)
+        used = slice(None if blend.mean else 0)
+        joined = moments._replace(
+            mean=np.hstack([moments.mean[:, used], spreads]),
+            mean_residual=np.hstack([moments.mean_residual[:, used], 0 * spreads]),
+            factor=np.empty((len(units), 0, 0)),
+        )
+        return cls.build(replace(units, moments=joined), Blend(scale, 0.0), members)
 
     def near_together(self, queries: np.ndarray) -> np.ndarray:
         """Order queries so that successive ones visit the same leaves, which stay in cache."""
@@ -39,12 +66,30 @@ class Search:
         rank[members] = np.arange(len(members))
         return queries[np.argsort(rank[queries], kind="stable")]
 
-    def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, int]:
-        """Return each query's k nearest members, their distances, and the pairs measured."""
+    def trial_seconds(self, queries: np.ndarray, k: int) -> float:
+        """Estimate the time of all these queries from the candidates of a few."""
+        tried = np.random.default_rng(0).permutation(queries)[:_TRIAL_QUERIES]
+        served, leaves, asked, _ = find_candidates(self.tree, self.points, tried, k)
+        return self._seconds(leaves, len(asked)) * len(queries) / served
+
+    def _seconds(self, leaves: int, candidates: int) -> float:
+        # Measuring a candidate's mean is a serial sum, unlike scanning a leaf.
+        mean = 4 * _COORDINATE_SECONDS * self.units.moments.mean.shape[1]
+        each = _CANDIDATE_SECONDS + mean + _LISTED_PAIR * self.pair_seconds
+        return leaves * LEAF * (self.points.shape[1] + 8) * _COORDINATE_SECONDS + candidates * each
+
+    def nearest(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, int, float]:
+        """Return each query's k nearest members and their distances, and the work.
+
+        That is the pairs measured, and seconds by the model, so that no choice rests on a clock.
+        """
         factors, blend = self.units.moments.factor, self.blend
-        heaps, done, measured = Heaps.empty(len(queries), k), 0, 0
+        heaps, done, measured, seconds = Heaps.empty(len(queries), k), 0, 0, 0.0
         while done < len(queries):
-            served, asked, second = find_candidates(self.tree, self.points, queries[done:], k)
+            served, leaves, asked, second = find_candidates(
+                self.tree, self.points, queries[done:], k
+            )
+            seconds += self._seconds(leaves, len(asked))
             asked += done
             first = queries[asked]
             if blend.shape:
@@ -54,10 +99,20 @@ class Search:
                 shape2 = np.zeros(len(first))
             heaps.offer(asked, second, self.units.pair_distances(first, second, shape2, blend))
             done += served
-        return *heaps.ascending(), measured
+        return *heaps.ascending(), measured, seconds
 
 
-def first_copies(keys: list[np.ndarray], among: np.ndarray, most: int) -> np.ndarray:
+def bures_seconds(units: Summaries) -> float:
+    """Estimate the time of a Gaussian pair in a tile."""
+    return method_for(Metric()).mean_pair_seconds(units.moments.count, units.moments.mean.shape[1])
+
+
+def build_seconds(units: Summaries, blend: Blend) -> float:
+    """Estimate the time of `Search.build`."""
+    return len(units) * (_PLACE_SECONDS + (_ROOT * bures_seconds(units) if blend.shape else 0))
+
+
+def first_copies(keys: list[np.ndarray], among: range, most: int) -> np.ndarray:
     """Return `among`, less the units that follow `most` others with the same 64-bit keys.
 
     Ties go by position, so later copies are nobody's neighbours. Leaving them out keeps a table
@@ -67,7 +122,7 @@ def first_copies(keys: list[np.ndarray], among: np.ndarray, most: int) -> np.nda
     mixed = np.zeros(len(tables[0]), np.uint64)
     for column in (column for table in tables for column in table.T):
         mixed = ((mixed >> np.uint64(29)) ^ mixed ^ column) * np.uint64(0x9E3779B97F4A7C15)
-    order = among[np.argsort(mixed[among], kind="stable")]
+    order = among.start + np.argsort(mixed[among.start : among.stop], kind="stable")
     repeats = np.flatnonzero(mixed[order[1:]] == mixed[order[:-1]]) + 1
     for table in tables:
         repeats = repeats[(table[order[repeats]] == table[order[repeats - 1]]).all(axis=1)]

@@ -25,6 +25,18 @@ class Heaps(NamedTuple):
         rows, candidates = (np.ascontiguousarray(each, np.int64) for each in (rows, candidates))
         _offer(self.position, self.distance, rows, candidates, np.ascontiguousarray(distances))
 
+    def offer_tile(self, tile: np.ndarray, top: int, left: int) -> None:
+        """Offer each row its distances to the positions from `left` on, but for its own.
+
+        The rows stand for the positions from `top` on.
+        """
+        _offer_tile(*self, np.ascontiguousarray(tile, np.float64), int(top), int(left))
+
+    def absorb(self, start: int, other: "Heaps") -> None:
+        """Offer the rows from `start` on all that the rows of `other` hold."""
+        rows, k = other.position.shape
+        self.offer(np.arange(start, start + rows).repeat(k), *(part.ravel() for part in other))
+
     def ascending(self) -> tuple[np.ndarray, np.ndarray]:
         """Sort the rows in place, which ends their use as heaps, and return both arrays."""
         _sort(self.position, self.distance)
@@ -68,6 +80,17 @@ def _offer(
     for i, row in enumerate(rows):
         if _before(values[i], candidates[i], distances[row, 0], positions[row, 0]):
             _replace_top(positions, distances, row, positions.shape[1], candidates[i], values[i])
+
+
+@kernel()
+def _offer_tile(
+    positions: np.ndarray, distances: np.ndarray, tile: np.ndarray, top: int, left: int
+) -> None:
+    for row in range(len(tile)):
+        for column in range(tile.shape[1]):
+            value, other = tile[row, column], left + column
+            if other != top + row and _before(value, other, distances[row, 0], positions[row, 0]):
+                _replace_top(positions, distances, row, positions.shape[1], other, value)
 
 
 @kernel()

@@ -33,7 +33,7 @@ class SearchTree(NamedTuple):
 def root_coordinates(factors: np.ndarray) -> np.ndarray:
     """Return the square roots of the covariances, packed so that lengths are Frobenius norms."""
     # From the factor's SVD: the covariance's own eigenvalues lose half the digits when singular.
-    axes, spreads, _ = np.linalg.svd(factors)
+    axes, spreads, _ = np.linalg.svd(factors, full_matrices=False)
     roots = (axes * spreads[:, None, :]) @ axes.transpose(0, 2, 1)
     row, column = np.triu_indices(factors.shape[1])
     return roots[:, row, column] * np.where(row == column, 1, np.sqrt(2))
@@ -71,15 +71,15 @@ def build_tree(points: np.ndarray, members: np.ndarray, share: np.ndarray) -> Se
 
 def find_candidates(
     tree: SearchTree, points: np.ndarray, queries: np.ndarray, k: int
-) -> tuple[int, np.ndarray, np.ndarray]:
-    """Return how many of the queries were served, and their (query number, candidate) pairs.
+) -> tuple[int, int, np.ndarray, np.ndarray]:
+    """Return the queries served, the leaves visited, and the (query number, candidate) pairs.
 
     Stopping early keeps memory bounded where the bounds rule out little.
     """
     room = _CANDIDATES_PER_CALL + tree.members.size
     asked, found = np.empty(room, np.int64), np.empty(room, np.int64)
-    served, count = _find_candidates(*tree, points, queries, k, asked, found)
-    return served, asked[:count], found[:count]
+    served, leaves, count = _find_candidates(*tree, points, queries, k, asked, found)
+    return served, leaves, asked[:count], found[:count]
 
 
 @kernel(fastmath=_FAST, inline="always")
@@ -120,14 +120,14 @@ def _find_candidates(
     k: int,
     asked: np.ndarray,
     found: np.ndarray,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     caps, bounds = np.empty(k + 1), np.empty(members.size)
     lower, upper = np.empty(LEAF), np.empty(LEAF)
     stack, stack_bound = np.empty(64, np.int64), np.empty(64)
-    count = 0
+    count = leaves = 0
     for query in range(len(queries)):
         if count >= _CANDIDATES_PER_CALL:
-            return query, count
+            return query, leaves, count
         point = points[queries[query]]
         slack = ABSOLUTE_MARGIN * np.sqrt((point * point).sum())
         caps[:k], caps[k] = np.inf, -1.0
@@ -147,6 +147,7 @@ def _find_candidates(
                 stack[depth + 1], stack_bound[depth + 1] = left, to_left
                 depth += 2
                 continue
+            leaves += 1
             _scan_leaf(packed[right], point, share, lower, upper)
             for lane in range(LEAF):
                 if lower[lane] > reach:
@@ -162,7 +163,7 @@ def _find_candidates(
         for i in range(seen):
             asked[count], found[count] = query, found[start + i]
             count += bounds[i] <= reach
-    return len(queries), count
+    return len(queries), leaves, count
 
 
 @kernel(fastmath=_FAST)

@@ -1,0 +1,31 @@
+"""How long a task should be. That follows the workers, and never changes a value."""
+
+import math
+
+import dask
+
+from wtsne_dask.execution.tasks import active_client, local_threads
+
+# What the client and the scheduler spend on a task, one after another however many workers wait.
+DISPATCH_SECONDS = 3e-3
+# Long enough for that to vanish, short enough to lose to a crash.
+TASK_SECONDS = 1.0
+_TASKS_PER_CORE = 8
+
+
+def expected_cores() -> int:
+    """Return the cores that are there, or those asked for if a queue has yet to grant them."""
+    if (client := active_client()) is None:
+        return local_threads()
+    return max(1, sum(client.nthreads().values()), dask.config.get("wtsne.expected-cores", 0) or 0)
+
+
+def task_seconds(whole: float, cores: int, longest: float = TASK_SECONDS) -> float:
+    """Return the length of the tasks that share `whole` seconds of work among the cores."""
+    keeps_up = 2 * cores * DISPATCH_SECONDS
+    if cores == 1:
+        return longest
+    # Below this, handing out more tasks takes longer than their finer grain saves.
+    shortest = math.sqrt(whole * DISPATCH_SECONDS) / 2
+    spread = max(whole / (_TASKS_PER_CORE * cores), shortest, 10 * DISPATCH_SECONDS)
+    return min(spread, max(longest, keeps_up))
