@@ -21,6 +21,7 @@ class FileOptions:
         None, "line with the column names, from 1; 0 names them x1, x2, ...", type=int, metavar="N"
     )
     sheet: str | None = option(None, "sheet of a workbook, or table in a zip", metavar="NAME")
+    layer: str | None = option(None, "AnnData layer that stands in for X", metavar="NAME")
 
     def __post_init__(self) -> None:
         if self.separator is not None:

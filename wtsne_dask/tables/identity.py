@@ -5,14 +5,14 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wtsne_dask import __version__
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.tables.formats.binary import parquet_files
-from wtsne_dask.tables.formats.sources import as_path
+from wtsne_dask.tables.formats.paths import catalog_of, list_files, stem_of
 
 
 def recorded(options: TableOptions) -> dict[str, Any]:
@@ -25,19 +25,35 @@ def recorded(options: TableOptions) -> dict[str, Any]:
     return _plain(values)
 
 
+def source_files(source: Any) -> list[Path]:
+    """Return the files and zarr stores that a source reads. Data in memory have none."""
+    listing = list_files(source)
+    return [] if listing is None else [each for file in listing.files for each in _needed(file)]
+
+
 def source_identity(source: Any, options: TableOptions) -> str | None:
     """Hash the files' content and the options. Data in memory has no identity."""
     choices = {**recorded(options), "unit_info": None}  # its content counts, not its path
     digest = hashlib.sha256(json.dumps([__version__, choices]).encode())
-    for table in [source] if options.unit_info is None else [source, options.unit_info]:
-        if (path := as_path(table)) is None:
+    listings = [list_files(source, options.unit_info)]
+    listings += [] if options.unit_info is None else [list_files(options.unit_info)]
+    for listing in listings:
+        if listing is None:
             return None
-        for file in parquet_files(path):
-            # The suffix chooses the reader, and the names of a folder's parts can be a column.
-            digest.update(os.fsencode(f"{file.relative_to(path)}{file.suffix.lower()}\0"))
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
+        for table in listing.files:
+            # The suffix chooses the reader, and among several files the names are a column.
+            suffix = table.name.removeprefix(stem_of(table).name).lower()
+            digest.update(os.fsencode(f"{table.relative_to(listing.root or table)}{suffix}\0"))
+            chunks = [file for file in sorted(table.rglob("*")) if file.is_file()]  # of a store
+            for file in chunks or _needed(table):
+                digest.update(os.fsencode(f"{file.relative_to(table) if chunks else ''}\0"))
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest()
+
+
+def _needed(table: Path) -> list[Path]:
+    return [table, *catalog_of(table)]
 
 
 def _plain(value: Any) -> Any:

@@ -122,7 +122,8 @@ class NumberReader:
         cells = batch.cells[self.column]
         if len(cells) and (source := self.table.source_of(batch)) is not self._source:
             self._source = source
-            self.mark = source.decimal_mark(source.columns.get(self.column) or "")
+            own = source.columns.get(self.column)  # None for a column such as the file's name
+            self.mark = own and source.decimal_mark(own)
         if pa.types.is_float32(cells.type) and self.codes:  # 99999999 is rounded there
             coded = pc.is_in(cells, pa.array(self.codes).cast(pa.float32()))
             cells = pc.if_else(coded, None, cells)

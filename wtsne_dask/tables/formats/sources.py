@@ -1,63 +1,93 @@
-"""From whatever the user passed to an open table."""
+"""From whatever the user passed to an open table. A format's library is imported when it is met."""
 
-import os
+import weakref
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import dask
 import pandas as pd
+import xarray as xr
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.file import FileOptions
-from wtsne_dask.tables.formats.binary import PARQUET_SUFFIXES, Cells, Parquet, Survey
+from wtsne_dask.tables.formats.annotated import Annotated, is_annotated
+from wtsne_dask.tables.formats.archives import unpacked
+from wtsne_dask.tables.formats.fcs import Cytometry
+from wtsne_dask.tables.formats.files import Files
 from wtsne_dask.tables.formats.frames import DaskFrame, Frame
+from wtsne_dask.tables.formats.grid import Grid, grid_of_array, open_grid
 from wtsne_dask.tables.formats.mapping import Stacked
+from wtsne_dask.tables.formats.paths import COMPRESSIONS, format_of, list_files
 from wtsne_dask.tables.formats.table import Table
-
-
-def as_path(source: Any) -> Path | None:
-    """Return the file or folder that a source names, or None for data in memory."""
-    if not isinstance(source, str | os.PathLike):
-        return None
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise InputError(f"There is no file {os.fspath(source)!r}. Check the path.")
-    if not path.is_file() and not path.is_dir():
-        raise InputError(f"{path} is a pipe or a device. Save the table as a file first.")
-    return path
 
 
 def open_table(
     source: Any, options: FileOptions, unit: Sequence[str] = (), features: Sequence[str] = ()
 ) -> Table:
     """Open a source. `unit` helps to find a header, and `features` can name arrays' columns."""
-    if (path := as_path(source)) is not None:
-        return _open_file(path, options, unit)
+    listing = list_files(source, getattr(options, "unit_info", None))
+    if listing is None:
+        table = _open_object(source, options, unit, features)
+    elif listing.root is None:
+        table = _open_file(listing.files[0], options, unit)
+    else:  # the rows are samples even if no column is their key, so a total may end each file
+        table = Files(listing, lambda path: _open_file(path, options, unit or [""]))
+    if options.layer is not None and not isinstance(getattr(table, "first", table), Annotated):
+        raise InputError(f"--layer is for AnnData, which {table.title} is not.")
+    return table
+
+
+def _open_object(
+    source: Any, options: FileOptions, unit: Sequence[str], features: Sequence[str]
+) -> Table:
     if isinstance(source, pd.DataFrame):
         return Frame(source)
+    if isinstance(source, xr.Dataset):
+        return Grid(source, "the Dataset", unit)
+    if is_annotated(source):
+        return Annotated(source, options.layer)
+    if isinstance(source, xr.DataArray) or getattr(source, "ndim", 0) == 3:
+        return grid_of_array(source, unit, features)
     if dask.is_dask_collection(source) and hasattr(source, "columns"):
         return DaskFrame(source)
     if isinstance(source, Mapping):
         return Stacked(source, features)
+    if isinstance(source, list | tuple) and not source:
+        raise InputError("The list of files is empty. Check the pattern that made it.")
     raise InputError(
-        f"Cannot read units from a {type(source).__name__}. Pass a path, a pandas or Dask frame, "
-        "or a mapping from ids to 2-D arrays."
+        f"Cannot read units from a {type(source).__name__}. Pass a path or a list of paths, a "
+        "pandas or Dask frame, xarray data, an AnnData, a 3-D array, or a mapping of arrays."
     )
 
 
 def _open_file(path: Path, options: FileOptions, unit: Sequence[str]) -> Table:
-    suffix = path.suffix.lower()
-    if path.is_dir() or suffix in PARQUET_SUFFIXES:
-        return Parquet(path)
-    if suffix in (".sav", ".zsav", ".dta"):
-        return Survey(path, options.encoding)
-    if suffix == ".h5ad":
-        return Cells(path)
-    if suffix in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-        from wtsne_dask.tables.formats.workbook import Worksheet
+    if path.suffix.lower() in COMPRESSIONS and (found := unpacked(path, options.sheet)):
+        folder, inside = found
+        sheet = None if path.suffix.lower() == ".zip" else options.sheet  # there it chose the file
+        table = _open_file(inside, replace(options, sheet=sheet), unit)
+        weakref.finalize(table, folder.cleanup)
+        return table
+    match format_of(path):
+        case "parquet":
+            from wtsne_dask.tables.formats.parquet import Parquet
 
-        return Worksheet(path, options, unit)
+            return Parquet(path)
+        case "survey":
+            from wtsne_dask.tables.formats.survey import Survey
+
+            return Survey(path, options.encoding)
+        case "workbook":
+            from wtsne_dask.tables.formats.workbook import Worksheet
+
+            return Worksheet(path, options, unit)
+        case "fcs":
+            return Cytometry(path)
+        case "anndata" | "zarr" if is_annotated(path):
+            return Annotated(path, options.layer)
+        case "netcdf" | "zarr":
+            return open_grid(path, unit)
     from wtsne_dask.tables.formats.delimited import Delimited
 
     return Delimited(path, options, unit)

@@ -67,6 +67,10 @@ class Table(ABC):
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
         """Yield these columns from the first row to the last."""
 
+    def passes(self, names: Sequence[str]) -> list[list[str]]:
+        """Group columns by the rows that they have. Only on a grid do these differ."""
+        return [list(names)]
+
     def dtype(self, column: str) -> Any:
         """Return a column's pandas type, such as its ordered categories, if the source has one."""
         return None

@@ -1,0 +1,148 @@
+"""Which files a source names, and in which format each is."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from wtsne_dask.errors import InputError
+
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+_SUFFIXES = {
+    "parquet": ".parquet .pq .parq",
+    "survey": ".sav .zsav .por .dta .sas7bdat .xpt",
+    "workbook": ".xlsx .xlsm .xlsb .xls .ods",
+    "anndata": ".h5ad",
+    "netcdf": ".nc .nc4 .cdf .netcdf",
+    "zarr": ".zarr",
+    "fcs": ".fcs",
+    "text": ".csv .tsv .tab",
+    "notes": ".txt .dat",  # text too, but more often a README than a table
+}
+FORMATS = {suffix: kind for kind, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+# The folders of these keep deleted and replaced rows in their Parquet files.
+_VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+
+class Listing(NamedTuple):
+    """The files of a source. A zarr store counts as one."""
+
+    files: list[Path]
+    root: Path | None  # what the files' names are relative to; None for a single table
+    left_out: list[Path]  # other tables in the folder
+
+
+def list_files(source: Any, spared: Any = None) -> Listing | None:
+    """Resolve a path, folder, pattern or list of them. Data in memory give None.
+
+    `spared` is a file with another role, which may lie among the others.
+    """
+    items = list(source) if isinstance(source, list | tuple) else [source]
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    first = _absolute(items[0])
+    if not isinstance(source, list | tuple) and _is_table(first):
+        # A cytometry file is always one sample, which its name identifies.
+        return Listing([first], first.parent if format_of(first) == "fcs" else None, [])
+    other = _absolute(spared) if isinstance(spared, str | os.PathLike) else None
+    found = [_expand(item, other) for item in items]
+    files = [file for taken, _ in found for file in taken]
+    if twice := [file for file, count in Counter(files).items() if count > 1]:
+        raise InputError(f"{twice[0]} is named twice, so its rows would count twice.")
+    folders = [_absolute(item) for item in items if _absolute(item).is_dir()]
+    root = os.path.commonpath([*folders, *(file.parent for file in files)])
+    return Listing(files, Path(root), [file for _, left_out in found for file in left_out])
+
+
+def format_of(path: Path) -> str | None:
+    """Return a file's format, if its name, or else Parquet's signature, tells it."""
+    if path.is_dir():
+        return "zarr"
+    if path.suffix.lower() in COMPRESSIONS:
+        return "notes" if FORMATS.get(Path(path.stem).suffix.lower()) != "text" else "text"
+    if kind := FORMATS.get(path.suffix.lower()):
+        return kind
+    if os.access(path, os.R_OK):
+        with path.open("rb") as file:
+            return "parquet" if file.read(4) == b"PAR1" else None
+    return None
+
+
+def stem_of(path: PurePath) -> PurePath:
+    """Drop the suffixes that name the format: a.1.csv.gz is a.1."""
+    for suffixes in (COMPRESSIONS, FORMATS):
+        path = path.with_suffix("") if path.suffix.lower() in suffixes else path
+    return path
+
+
+def catalog_of(path: Path) -> list[Path]:
+    """Return the file, if there is one, in which SAS keeps the value labels of this one."""
+    beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
+    return [file for file in beside if path.suffix.lower() == ".sas7bdat" and file.is_file()][:1]
+
+
+def _absolute(item: str | os.PathLike) -> Path:
+    return Path(os.path.abspath(Path(item).expanduser()))  # noqa: PTH100 - links keep their names
+
+
+def _is_table(path: Path) -> bool:
+    marks = (path / name for name in ("zarr.json", ".zgroup"))
+    return path.is_file() or (path.is_dir() and any(mark.is_file() for mark in marks))
+
+
+def _expand(item: str | os.PathLike, spared: Path | None) -> tuple[list[Path], list[Path]]:
+    path = _absolute(item)
+    if _is_table(path):
+        return [path], []
+    if path.is_dir():
+        return _in_folder(path, spared)
+    if path.exists():
+        raise InputError(f"{path} is a pipe or a device. Save the table as a file first.")
+    pattern = os.path.expanduser(item)  # noqa: PTH111
+    matches = map(_absolute, glob.glob(pattern, recursive=True))  # noqa: PTH207
+    if files := [file for file in matches if _is_table(file) and file != spared]:
+        return _in_natural_order(files), []
+    raise InputError(f"There is no file {os.fspath(item)!r}. Check the path.")
+
+
+def _in_folder(folder: Path, spared: Path | None) -> tuple[list[Path], list[Path]]:
+    """Return the tables of the folder's main format, and the others."""
+    for mark, system in _VERSIONED.items():
+        if any(folder.glob(mark)):
+            raise InputError(
+                f"{folder} is a {system} table, whose files also hold rows that were deleted. "
+                f"Load it with a library for {system}, and pass the frame or save it as Parquet."
+            )
+    kinds = {file: kind for file in _walk(folder) if file != spared and (kind := format_of(file))}
+    tables = [file for file in kinds if kinds[file] != "notes"] or list(kinds)
+    if not tables:
+        raise InputError(f"{folder} is a folder without tables. Name a file, or a pattern.")
+    # Parquet datasets nest. Otherwise subfolders hold results, unless they hold all there is.
+    taken = [file for file in tables if kinds[file] == "parquet"]
+    if not taken:
+        top = [file for file in tables if file.parent == folder] or tables
+        main = Counter(kinds[file] for file in top).most_common(1)[0][0]
+        taken = [file for file in top if kinds[file] == main]
+    return _in_natural_order(taken), sorted({*tables} - {*taken})
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "_", "~$")):  # hidden files, and Excel's locks
+            continue
+        if _is_table(path):
+            yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _walk(path)
+
+
+def _in_natural_order(files: list[Path]) -> list[Path]:
+    """Put part.2 before part.10."""
+
+    def padded(file: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix())
+
+    return sorted(sorted(files), key=padded)

@@ -1,0 +1,123 @@
+"""SPSS, Stata and SAS files."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+
+from wtsne_dask.errors import InputError
+from wtsne_dask.tables.formats.paths import catalog_of
+from wtsne_dask.tables.formats.table import Batch, Table, batch_rows, numbered, reading
+from wtsne_dask.units.keys import spell
+
+# A compressed file is unpacked from its start for every chunk, so chunks are large.
+CHUNK_VALUES = 2**23
+_READERS = {
+    ".sav": ("SPSS", pyreadstat.read_sav),
+    ".zsav": ("SPSS", pyreadstat.read_sav),
+    ".por": ("SPSS", pyreadstat.read_por),
+    ".dta": ("Stata", pyreadstat.read_dta),
+    ".sas7bdat": ("SAS", pyreadstat.read_sas7bdat),
+    ".xpt": ("SAS", pyreadstat.read_xport),
+}
+# Times are numbers with a display format: its pattern, the seconds in one step, and the first
+# day, which a duration lacks. pyreadstat's own conversion reads 25:00 as 1:00, and fails on the
+# year 10000.
+_CLOCKS: dict[str, list[tuple[str, float, str | None]]] = {
+    "SPSS": [("[AEJS]?DATE|YMDHMS", 1, "1582-10-14"), ("[DM]?TIME", 1, None)],
+    "Stata": [("%-?tcHH", 1e-3, None), ("%-?t[cC]", 1e-3, "1960"), ("%-?t?d", 86400, "1960")],
+    "SAS": [
+        ("DATETIME|DATEAMPM|MDYAMPM|DT|.*8601D[TN]", 1, "1960"),
+        ("DATE|WEEKDAT|WORDDAT|MMDDYY|DDMMYY|YYMMDD|.*8601DA", 86400, "1960"),
+        ("TIME|HHMM|TOD|.*8601TM", 1, None),
+    ],
+}
+_TYPES = {"string": pa.string(), "float": pa.float32(), "double": pa.float64()}
+_ICONV_NAMES = {"mac-roman": "macintosh"}
+
+
+class Survey(Table):
+    """Numeric codes, with the declared missing values left out."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self.path = path
+        self.program, self.reader = _READERS[path.suffix.lower()]
+        self.options: dict[str, Any] = {"disable_datetime_conversion": True}
+        if encoding is not None and path.suffix.lower() != ".por":  # which names its characters
+            name = codecs.lookup(encoding).name
+            self.options["encoding"] = _ICONV_NAMES.get(name, name)
+        meta = self._read(metadataonly=True)[1]
+        super().__init__(path.name, meta.column_names)
+        self.rows, self.types = meta.number_rows, meta.readstat_variable_types
+        self.clocks = {
+            name: (step, first_day)
+            for name, form in meta.original_variable_types.items()
+            for pattern, step, first_day in reversed(_CLOCKS[self.program])
+            if re.match(pattern, form or "")
+        }
+        self.measured = [name for name in self.measured if self.types[name] != "string"]
+        self.questions = {name: text for name, text in meta.column_names_to_labels.items() if text}
+        self.nominal = {name for name, level in meta.variable_measure.items() if level == "nominal"}
+        label_sets = meta.value_labels
+        for catalog in catalog_of(path):
+            with reading(catalog, "SAS formats", pyreadstat.ReadstatError, UnicodeError):
+                label_sets = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
+        self.value_labels = {
+            name: {spell(code): label for code, label in label_sets[chosen].items()}
+            for name, chosen in meta.variable_to_label.items()
+            if chosen in label_sets
+        }
+
+    def batches(self, names: Sequence[str]) -> Iterator[Batch]:
+        size, step = max(1, CHUNK_VALUES // len(names)), batch_rows(names)
+        for done in count(0, size):
+            chunk = self._read(usecols=list(names), row_offset=done, row_limit=size)[0]
+            for start in range(0, len(chunk), step):
+                part = chunk.iloc[start : start + step]
+                # Portable and transport files do not say how many rows they have.
+                self.progress = (done + start + len(part)) / (self.rows or np.inf)
+                yield numbered({name: self._cells(part[name]) for name in names}, done + start)
+            if len(chunk) < size or done + size == self.rows:
+                break
+
+    def _cells(self, values: pd.Series) -> pa.Array:
+        """The type is the file's, as pandas' would change with the gaps of a chunk."""
+        if values.name not in self.clocks or self.types[values.name] == "string":
+            kind = _TYPES.get(self.types[values.name], pa.int64())
+            return pa.array(values, from_pandas=True).cast(kind)
+        step, first_day = self.clocks[values.name]
+        seconds = values.to_numpy(float, na_value=np.nan) * step
+        seconds[np.abs(seconds) > 1e12] = np.nan  # beyond any calendar
+        spans = np.rint(seconds * 1e6).astype("timedelta64[us]")
+        if first_day is not None:
+            return pa.array(np.datetime64(first_day, "us") + spans, from_pandas=True)
+        codes, distinct = pd.factorize(seconds)
+        text = pa.array(map(_as_duration, distinct), pa.string())
+        return text.take(pa.array(codes, mask=codes < 0))
+
+    def _read(self, **options: object) -> tuple[pd.DataFrame, Any]:
+        errors = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError)
+        with reading(self.path, f"{self.program} data", *errors):
+            try:
+                return self.reader(str(self.path), **self.options, **options)  # type: ignore
+            except (UnicodeError, pyreadstat.ReadstatError) as error:
+                if not isinstance(error, UnicodeError) and "encoding" not in str(error):
+                    raise
+                raise InputError(
+                    f"The text in {self.path.name} is not in the encoding that "
+                    f"{'was given' if 'encoding' in self.options else 'the file declares'}. "
+                    "Name the true one, as in --encoding cp1252 or --encoding latin1."
+                ) from error
+
+
+def _as_duration(seconds: float) -> str:
+    whole, micro = divmod(round(abs(seconds) * 1e6), 10**6)
+    clock = f"{'-' * int(seconds < 0)}{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}"
+    return f"{clock}.{micro:06}" if micro else clock
