@@ -1,5 +1,6 @@
 """Tables as people lay them out: titles above the header, empty rows, totals below."""
 
+import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,12 @@ import pyarrow.compute as pc
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.cells.columns import fold, tidy
-from wtsne_dask.tables.cells.numbers import evident_mark, look_numeric
+from wtsne_dask.tables.cells.numbers import MISSING_WORDS, evident_mark, look_numeric
 from wtsne_dask.tables.cells.text import is_blank
 from wtsne_dask.tables.formats.table import Batch, Table
 
 HEAD_ROWS = 200
+_MOST_DESCRIPTIONS = 3
 TOTAL_WORDS = {
     *("total", "totals", "grand total", "subtotal", "sum", "average", "mean"),
     *("gesamt", "gesamtergebnis", "insgesamt", "summe", "totaal", "totale", "total général"),
@@ -32,6 +34,10 @@ def is_total(text: str) -> bool:
 def names_any(row: Sequence[str], expected: Sequence[str]) -> bool:
     wanted = {fold(name) for name in expected} - {""}
     return bool(wanted) and not wanted.isdisjoint(map(fold, set(row)))
+
+
+def is_empty(row: Sequence[str]) -> bool:
+    return not "".join(row).strip()
 
 
 def find_header(head: Rows, expected: Sequence[str]) -> int:
@@ -62,7 +68,30 @@ def find_header(head: Rows, expected: Sequence[str]) -> int:
 
 
 def _numeric(row: Sequence[str]) -> bool:
-    return bool(look_numeric(pa.array(row))[0].any())
+    return bool(look_numeric(pa.array(row, pa.string()))[0].any())
+
+
+def _describes(row: Sequence[str], header: Sequence[str], below: Rows) -> bool:
+    """Say whether a row under the names is more header: questions, import ids or merged cells.
+
+    It has words where the rows below have numbers, and unlike "refused" or a key, they never recur.
+    """
+    if _numeric(row):
+        return False
+    words, merged = [], False
+    for at, cell in enumerate(row[: len(header)]):
+        column = [other[at] for other in below if at < len(other)]
+        if fold(cell) in MISSING_WORDS:
+            continue
+        if cell in column and cell != header[at]:
+            return False
+        merged |= fold(cell) == fold(header[at])
+        data = column[_MOST_DESCRIPTIONS:] or column[-1:]
+        numeric, missing = look_numeric(pa.array(data, pa.string()))
+        if numeric.any() and 2 * numeric.sum() >= (~missing).sum():
+            words.append(cell.strip())
+    phrases = any(re.search(r"[\s?{(\[]", word) for word in words)
+    return bool(words) and (merged or phrases or len(set(words)) > 1)
 
 
 class Sheet(Table):
@@ -73,7 +102,7 @@ class Sheet(Table):
     def __init__(
         self, title: str, head: Rows, options: FileOptions, expected: Sequence[str]
     ) -> None:
-        if not any(cell.strip() for row in head for cell in row):
+        if all(map(is_empty, head)):
             raise InputError(f"{title} is empty. Export it again.")
         at = find_header(head, expected) if options.header_row is None else options.header_row - 1
         if at >= len(head) or (at >= 0 and not any(head[at])):
@@ -88,20 +117,45 @@ class Sheet(Table):
         # With a row per unit, as in a list of names, "Total" may well be one of them.
         self.may_end_in_total = bool(expected)
         self.format["header row"] = at + 1
+        self.outside: Counter[str] = Counter()  # rows of the head that could pass for data
+        self._note_rows_above(head[: max(at, 0)] if options.header_row is None else [])
+        self.body_at = at + 1
+        if at >= 0:
+            self._skip_descriptions()
+
+    def _note_rows_above(self, titles: Rows) -> None:
+        """Titles are no rows, but a line as full as the header and with numbers may be one."""
+        full = len(self.columns.named)
+        if count := sum(sum(map(bool, row)) >= full > 1 and _numeric(row) for row in titles):
+            self.outside["above the header"] = count
+            self.warnings.append(
+                f"The column names of {self.title} were taken from {self.row_word} "
+                f"{self.header_at + 1}, and what stands above was left out, though it holds "
+                "numbers. If that is wrong, give --header-row."
+            )
+
+    def _skip_descriptions(self) -> None:
+        for _ in range(_MOST_DESCRIPTIONS):
+            if not self.body or not _describes(self.body[0], self.header, self.body[1:]):
+                break
+            for name, text in zip(self.columns.names, map(tidy, self.body[0]), strict=False):
+                if text and fold(text) != fold(name) and not text.startswith("{"):
+                    self.questions.setdefault(name, text)
+            self.body, self.body_at = self.body[1:], self.body_at + 1
+            self.outside["description of the columns"] += 1
 
     def _has_row_names(self) -> bool:
         return False
 
     @abstractmethod
     def cells(self, names: Sequence[str]) -> Iterator[Batch]:
-        """Yield every row below the header."""
+        """Yield every row below the header, unless all its cells are empty."""
 
     def batches(self, names: Sequence[str]) -> Iterator[Batch]:
-        self.skipped.clear()
-        # The first column tells an empty row from one with gaps, and is where "Total" stands.
+        self.skipped = self.outside.copy()
+        # The first column is where "Total" stands.
         lead = (self.columns.named or self.columns.names)[0]
         for batch in self.cells(list(dict.fromkeys([lead, *names]))):
-            batch = batch.keep(~self._equal(batch, dict.fromkeys(batch.cells, "")))
             header = {name: self.header[self.columns.position[name]] for name in batch.cells}
             if len(header) > 1 and (repeated := self._equal(batch, header)).any():
                 self.skipped["repeated header"] += int(repeated.sum())
