@@ -10,11 +10,12 @@ import pyarrow as pa
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.vectors import VectorOptions
+from wtsne_dask.tables.cells.columns import tidy
 from wtsne_dask.tables.cells.numbers import NumberReader, holds_numbers, look_numeric
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.sheet import Sheet
 from wtsne_dask.tables.formats.sources import open_table
-from wtsne_dask.tables.formats.table import Table, join_batches
+from wtsne_dask.tables.formats.table import Table
 
 
 def read_vectors(
@@ -29,18 +30,18 @@ def read_vectors(
     key = first if reading.distances else key or columns.get("unit") or columns.get("id")
     if not (parts := list(table.batches(columns.names))):
         raise InputError(f"{table.title} has no rows below its header.")
-    rows = join_batches(parts)
-    numeric = {name for name, cells in rows.cells.items() if holds_numbers(cells, table.typed)}
+    count, head = sum(len(part.rows) for part in parts), parts[0].cells
+    numeric = {name for name, cells in head.items() if holds_numbers(cells, table.typed)}
 
     def text(name: str) -> pa.Array:
-        return as_text(rows.cells[name], literal=table.typed)
+        return pa.concat_arrays([as_text(part.cells[name], literal=table.typed) for part in parts])
 
-    distinct_text = first not in numeric and len(text(first).unique()) == len(rows.rows)
+    distinct_text = first not in numeric and len(text(first).unique()) == count
     if key is None and (distinct_text or first not in columns.named):  # as pandas and R write ids
         key = first
     free = [name for name in columns.names if name not in (key, label)]
     free = [name for name in free if name in columns.named or not is_blank(text(name)).all()]
-    if reading.distances and len(free) + 1 == len(rows.rows) and first in columns.named:
+    if reading.distances and len(free) + 1 == count and first in columns.named:
         key, free = None, [first, *free]  # the ids stand in the header alone
     if reading.features:
         free = columns.choose(reading.features, "--features", {*columns.names} - {*free})
@@ -49,12 +50,16 @@ def read_vectors(
         free = [name for name in free if name in numeric]
     if not free:
         raise InputError(f"{table.title} has no column of numbers to map.")
-    numbers = pd.DataFrame({name: NumberReader(table, name)(rows) for name in free})
+    readers = {name: NumberReader(table, name) for name in free}
+    numbers = pd.DataFrame({n: np.concatenate([*map(read, parts)]) for n, read in readers.items()})
     if key is not None:
         numbers.index = pd.Index(text(key).to_pylist(), name=key)
     elif not reading.distances:
         numbers.index += 1
-    skipped = [f"Skipped {count:,} lines ({why})." for why, count in table.skipped.items()]
+    if reading.distances:  # the header's line breaks and runs of spaces were tidied away
+        spelled = {tidy(each): each for each in numbers.index}
+        numbers = numbers.rename(columns=spelled if key is not None else {})
+    skipped = [f"Skipped {n:,} lines ({why})." for why, n in table.skipped.items()]
     labels = None if label is None else text(label).to_numpy(zero_copy_only=False)
     return numbers, labels, table.warnings + skipped
 
