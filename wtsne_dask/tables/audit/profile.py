@@ -1,6 +1,6 @@
 """What a table's columns hold: the figures behind `wtsne inspect`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from wtsne_dask import progress
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.audit.extremes import Extremes
+from wtsne_dask.tables.cells.columns import fold
 from wtsne_dask.tables.cells.numbers import NumberReader, holds_numbers, looks_like_id
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.sources import open_table
@@ -78,6 +79,8 @@ class ColumnProfile:
             yield "id?"
         if labels := self._table.value_labels.get(self.name):
             yield f"{len(labels)} value labels"
+            if self.name in self._table.nominal:
+                yield "nominal"
         if self.problem:
             yield "see below"
 
@@ -92,24 +95,43 @@ class ColumnProfile:
 
 class Profile(NamedTuple):
     table: Table
-    rows: int
+    rows: int  # on a grid, the cells of the largest variable
     columns: list[ColumnProfile]
 
 
-def profile_table(source: Any, options: FileOptions) -> Profile:
-    """Read a table once, in bounded memory."""
+def profile_table(source: Any, options: FileOptions, wanted: Sequence[str] = ()) -> Profile:
+    """Read a table once, in bounded memory. `wanted` narrows it to some columns."""
     table = open_table(source, options)
-    rows, columns = 0, []
+    names = _narrowed(table, wanted) if wanted else table.columns.names
+    columns: dict[str, ColumnProfile] = {}
+    passes, most = table.passes(names), 0
     with progress.bar("reading rows", 1) as bar:
-        for batch in table.batches(table.columns.names):
-            if not rows:
-                columns = [ColumnProfile(table, name, batch) for name in table.columns.names]
-            for column in columns:
-                column.add(batch)
-            rows += len(batch.rows)
-            bar.update(table.progress - bar.n)
-    if not rows:
+        for number, together in enumerate(passes):
+            rows = 0
+            for batch in table.batches(together):
+                for name in together:
+                    if not rows:
+                        columns[name] = ColumnProfile(table, name, batch)
+                    columns[name].add(batch)
+                rows += len(batch.rows)
+                bar.update((number + table.progress) / len(passes) - bar.n)
+            most = max(most, rows)
+    if not most:
         raise InputError(f"{table.title} has no rows below its header.")
-    named = set(table.columns.named)
-    shown = [column for column in columns if column.name in named or column.kind != "empty"]
-    return Profile(table, rows, shown)
+    named, found = set(table.columns.named), [columns[name] for name in names if name in columns]
+    return Profile(table, most, [c for c in found if c.name in named or c.kind != "empty"])
+
+
+def _narrowed(table: Table, wanted: Sequence[str]) -> list[str]:
+    """Find columns as --features does, or else by a word in their names or question texts."""
+    columns, texts = table.columns, table.questions
+
+    def find(item: str) -> list[str]:
+        word = fold(item).strip("*")
+        found = columns.matching(item) or [
+            name for name in columns.named if word in fold(f"{name} {texts.get(name, '')}")
+        ]
+        return found or [columns.find(item, "to inspect")]
+
+    found = [names for item in wanted for names in columns.split(item, ",", find)]
+    return list(dict.fromkeys(name for names in found for name in names))
