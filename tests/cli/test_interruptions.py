@@ -1,18 +1,35 @@
 """The command, stopped in every way that a job can be, and then repeated."""
 
 import errno
+import fcntl
 import json
 import os
+import re
+import shutil
 import signal
+import socket
 import subprocess
 import sys
+import threading
+from dataclasses import replace
 
 import psutil
 import pytest
 import zarr.storage._local
 
-from tests.support import listening_addresses, start_wtsne, wait_until
+import wtsne_dask as wt
+from tests.support import (
+    listening_addresses,
+    random_clouds,
+    require,
+    start_wtsne,
+    wait_until,
+    write_table,
+)
 from wtsne_dask.cli.main import main
+from wtsne_dask.cli.workers import local_cluster, workers
+from wtsne_dask.execution.tasks import active_client
+from wtsne_dask.options.workers import WorkerOptions
 
 
 def finish(job, out):
@@ -103,3 +120,62 @@ def test_a_scheduler_whose_workers_all_leave(job, tmp_path):
         for each in started:
             each.kill()
             each.wait()
+
+
+@pytest.mark.parametrize("content", ["", '{"address": "tcp://127.0.0.1:%d"}'])
+def test_a_stale_scheduler_file_is_waited_out(tmp_path, content):
+    contact = tmp_path / "scheduler.json"
+    with socket.socket() as deaf, local_cluster(0) as cluster:
+        deaf.bind(("127.0.0.1", 0))
+        contact.write_text(content and content % deaf.getsockname()[1])
+        options = WorkerOptions(scheduler_file=str(contact), wait=1)
+        with pytest.raises(wt.InputError, match="within 1 s"), workers(options):
+            pass
+        fresh = json.dumps({"address": cluster.scheduler_address})
+        threading.Timer(1, contact.write_text, [fresh]).start()
+        with workers(replace(options, wait=60)):
+            assert active_client().scheduler.address == cluster.scheduler_address
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_lock_left_on_a_file_system_without_flock_is_named(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    store, lock = tmp_path / "store.zarr", tmp_path / ".store.zarr.lock"
+    lock.write_text("4242\nanother-host\n")
+    with pytest.raises(wt.InputError, match=f"delete {lock}"):
+        wt.save_units(wt.simulate_units(), store)
+    lock.unlink()
+    wt.save_units(wt.simulate_units(), store)
+    assert wt.open_units(store).sizes["unit"] == 400
+
+
+def test_a_really_full_file_system_loses_nothing(tmp_path, capsys):
+    table, disk = write_table(tmp_path / "table.csv", random_clouds(20)), tmp_path / "disk"
+    arguments = ["run", str(table), "--unit=unit", "--method=exact", "--matrix", "--resolution=1"]
+    disk.mkdir()
+
+    def mount(options):
+        command = ["mount", "-t", "tmpfs", "-o", options, "tmpfs", disk]
+        return (
+            shutil.which("mount") and subprocess.run(command, capture_output=True).returncode == 0
+        )
+
+    require(mount("size=4k"), "mounting a small tmpfs is not allowed")
+    try:
+        failures = 0
+        for kibibytes in (4, 24, 48, 72, 96, 128, 192, 256, 1024, 8192):
+            assert mount(f"remount,size={kibibytes}k")
+            if (status := main([*arguments, "-o", str(disk / "out")])) == 0:
+                break
+            failures += 1
+            assert re.search("No space left|the disk of", capsys.readouterr().err)
+            assert not (disk / "out/summary.json").exists()
+        assert (status, failures > 5) == (0, True)
+        assert main([*arguments, "-o", str(tmp_path / "out")]) == 0
+        for name in ("units.csv", "distances.csv", "map.png"):
+            assert (disk / "out" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

@@ -14,10 +14,13 @@ import dask
 import dask_jobqueue
 import pytest
 import yaml
+from distributed import Security
 
 from tests.support import ROOT, listening_addresses, require, start_wtsne, wait_until
-from wtsne_dask.cli.queues import network_settings
-from wtsne_dask.options.workers import QUEUES, WorkerOptions
+from wtsne_dask.cli.queues import job_settings, network_settings
+from wtsne_dask.cli.workers import workers
+from wtsne_dask.execution.memory import task_memory
+from wtsne_dask.options.workers import EXPECTED_CORES, QUEUES, WorkerOptions
 
 SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 
@@ -118,6 +121,23 @@ def test_a_job_cancelled_mid_run_changes_nothing(slurm, job, tmp_path):
     wait_until(lambda: not slurm.jobs(), 60)
 
 
+def test_workers_of_a_queue_use_tls_when_dask_requires_it(slurm, tmp_path):
+    security, settings = Security.temporary(), {"REQUIRE_ENCRYPTION": "True"}
+    for name, text in (("key", security.tls_client_key), ("cert", security.tls_client_cert)):
+        (tmp_path / name).write_text(text)
+        roles = ("SCHEDULER", "WORKER", "CLIENT")
+        settings |= {f"TLS__{role}__{name.upper()}": str(tmp_path / name) for role in roles}
+    settings["TLS__CA_FILE"] = str(tmp_path / "cert")
+    environment = {f"DASK_DISTRIBUTED__COMM__{name}": value for name, value in settings.items()}
+    flags = ["--cluster", "slurm", "-o", tmp_path / "out"]
+    process = start_wtsne("demo", *flags, env=slurm.environment | environment)
+    (number,) = wait_until(lambda: slurm.jobs() or process.poll())
+    script = " ".join(slurm("scontrol", "write", "batch_script", number, "-"))
+    _, errors = process.communicate()
+    assert process.returncode == 0, errors
+    assert "tls://127.0.0.1:" in script
+
+
 def test_the_example_script_resumes_after_it_is_cancelled(slurm, job, tmp_path):
     out, script = tmp_path / "out", ROOT / "scripts/wtsne.sbatch"
     programs = os.pathsep.join([str(Path(sys.executable).parent), SEARCH_PATH])
@@ -152,3 +172,30 @@ def test_job_scripts_keep_to_loopback_unless_a_network_is_named(queue):
         named = network_settings(WorkerOptions(cluster=queue))
     assert named["interface"] == "ib0"
     assert "host" not in named["scheduler_options"]
+
+
+@pytest.mark.parametrize(
+    ("configured", "asked"),
+    [
+        ({}, ["-pe smp 8", "-l mem_free=2048M"]),
+        (
+            {"resource-spec": "h_vmem=3G", "job-extra-directives": ["-pe mpi 8"]},
+            ["-l h_vmem=3G", "-pe mpi 8"],
+        ),
+    ],
+)
+def test_sge_jobs_ask_for_their_slots_and_memory(configured, asked):
+    configured = {"cores": 8, "memory": "16GiB", **configured}
+    with (
+        dask.config.set({f"jobqueue.sge.{name}": value for name, value in configured.items()}),
+        dask_jobqueue.SGECluster(**job_settings(WorkerOptions(cluster="sge"))) as cluster,
+    ):
+        lines = [line.removeprefix("#$ ") for line in cluster.job_header.splitlines()]
+    assert [line for line in lines if "-pe" in line or "mem" in line] == asked
+
+
+def test_queued_jobs_are_judged_by_their_configuration():
+    described = {"jobqueue.slurm.cores": 4, "jobqueue.slurm.memory": "1TiB"}
+    with dask.config.set(described), workers(WorkerOptions(cluster="slurm", jobs=3), submit=False):
+        assert task_memory() == 2**38
+        assert dask.config.get(EXPECTED_CORES) == 12

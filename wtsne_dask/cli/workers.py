@@ -72,7 +72,7 @@ def local_cluster(count: int) -> Any:
             return LocalCluster(
                 n_workers=count,
                 threads_per_worker=1,
-                memory_limit=machine_memory() // count,
+                memory_limit=machine_memory() // max(count, 1),
                 host=LOOPBACK,
                 dashboard_address=HTTP_ADDRESS,
                 worker_dashboard_address=HTTP_ADDRESS,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from filelock import FileLock, SoftFileLock, Timeout
+from filelock import FileLock, Timeout
 
 from wtsne_dask.errors import InputError
 
@@ -52,13 +52,11 @@ def locked(store: Path, wait: float = 0) -> Iterator[None]:
     try:
         lock.acquire(timeout=wait)
     except Timeout:
-        message = f"Another run is writing to {store}. Wait for it, or choose another folder."
-        if isinstance(lock, SoftFileLock):
-            message += (
-                " This file system has no flock, so a run that was killed leaves its lock behind: "
-                f"if none is at work on any host, delete {lock.lock_file}"
-            )
-        raise InputError(message) from None
+        raise InputError(
+            f"Another run is writing to {store}. Wait for it, or choose another folder. Only on a "
+            "file system without flock can a killed run leave its lock: there, if no run is at "
+            f"work on any host, delete {lock.lock_file}"
+        ) from None
     try:
         yield
     finally:
