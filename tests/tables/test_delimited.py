@@ -1,18 +1,25 @@
 """Text files as people save them."""
 
 import bz2
+import csv
 import gzip
 import io
 import lzma
+import re
 import unicodedata
 import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import wtsne_dask as wt
+from wtsne_dask.cli.main import main
+from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.formats import delimited
+from wtsne_dask.tables.formats.sources import open_table
 
 CLEAN = "u,x,y\nKöln,1.5,-2\nBad Tölz,1234.25,0.5\nKöln,3,4\nZürich,5,6\n"
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)
@@ -67,6 +74,20 @@ SPELLINGS = {
     "long unused cell": CLEAN.replace("\n", f",{'z' * 140_000}\n"),
     "footnote": CLEAN + "\nSource: a survey\n",
     "pandas index": f",{HEADER}" + "".join(f"{n},{row}" for n, row in enumerate(ROWS)),
+    "title with the unit's name": "U, 2024\nSource: office, table 3\n" + GERMAN,
+    "questions and import ids": HEADER
+    + 'Your town,"How tall, in cm?",How old?\n'
+    + ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(3))
+    + f"\n{BODY}",
+    "units of measure": HEADER + ",cm,years\n" + BODY,
+    "row names and commas": '"u","x","y"\n' + "".join(f'"{n}",{r}' for n, r in enumerate(ROWS)),
+    "row names and spaces": 'u x y\n1 Köln 1.5 -2\n2 "Bad Tölz" 1234.25 0.5\n'
+    "3 Köln 3 4\n4 Zürich 5 6",
+    "inches and a cell of two lines": "u,x,y,note\n"
+    + "".join(
+        f"{row.strip()},{note}\n"
+        for row, note in zip(ROWS, ['5" nail', '"one,\ntwo"', "", '"Big" Joe'], strict=True)
+    ),
     "R row names": (HEADER + "".join(f"r{n},{r}" for n, r in enumerate(ROWS))).replace(",", "\t"),
 }
 
@@ -183,3 +204,101 @@ def test_a_value_given_as_the_unit_does_not_make_its_row_the_header(read_text):
 
 def test_years_as_column_names_below_a_title(read_text):
     assert_clean(read_text("Turnout\nSource,office\nu,2019,2024\n" + BODY, features="2019,2024"))
+
+
+@pytest.mark.parametrize("spelling", ["questions and import ids", "title with the unit's name"])
+def test_inspect_finds_the_same_header_as_run(tmp_path, capsys, spelling):
+    (path := tmp_path / "t.csv").write_text(SPELLINGS[spelling])
+    assert main(["inspect", str(path)]) == 0
+    assert "4 rows, 3 columns" in (out := capsys.readouterr().out)
+    assert ("How tall, in cm?" in out) == spelling.startswith("questions")
+
+
+@pytest.mark.parametrize("first", ["a,refused,refused", "a,tall,old", "c,?,2"])
+def test_a_first_row_with_words_is_data(read_text, first):
+    with pytest.raises(wt.InputError, match=r"line 2 .* is not a number"):
+        read_text(f"u,x,y\n{first}\na,1,2\nb,3,4\n", features="x,y")
+
+
+@pytest.mark.parametrize("separator", ",\t")
+@pytest.mark.parametrize("notes", [('"see above', '"ditto'), ('"', '"'), ('"see above', '5"')])
+@pytest.mark.parametrize("block", [2**20, 500])
+def test_stray_quotes_never_swallow_rows(read_text, monkeypatch, separator, notes, block):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    stray = dict(zip((300, 900), notes, strict=True))
+    rows = [("u", "note", "x"), *((f"u{n % 7}", stray.get(n, "ok"), str(n)) for n in range(1000))]
+    with pytest.raises(wt.InputError, match=r"line 302 .* line 902 "):
+        read_text("".join(separator.join(row) + "\n" for row in rows), features="x")
+
+
+def test_a_row_that_is_blank_in_the_columns_used_is_counted(read_text):
+    audit = read_text("u,x,note\na,1,\n,,only a note\n,,\n", features="x").attrs["audit"]
+    assert (audit["rows_read"], audit["rows_dropped"]) == (2, {"missing key": 1})
+
+
+def test_rows_above_the_header_are_counted_and_named(read_text):
+    units = read_text("a,1\nb,2\nu,x,\nc,3\n", header_row=3)
+    assert units.attrs["audit"]["rows_read"] == 1
+    units = read_text("wave,2024\nu,x\nc,3\n", features="x")
+    assert units.attrs["audit"]["rows_dropped"] == {"above the header": 1}
+    assert "--header-row" in units.attrs["warnings"][0]
+
+
+def test_a_value_beyond_the_header_is_refused_far_down(read_text):
+    with pytest.raises(wt.InputError, match=r"Line 302 .* 3 fields"):
+        read_text("u,x\n" + "a,1,\n" * 300 + "a,1,5\n")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac_roman"])
+@pytest.mark.parametrize("plain_rows", [0, 5000])
+def test_advice_on_encodings_works(read_text, monkeypatch, encoding, plain_rows):
+    monkeypatch.setattr(delimited, "_ENCODING_BYTES", 1024)
+    content = ("u,x\n" + "a,1\n" * plain_rows + "Besançon,2\nGenève,3\n").encode(encoding)
+    try:
+        said = " ".join(read_text(content).attrs["warnings"])
+    except wt.InputError as error:
+        said = str(error)
+    assert encoding in said or "read as Windows-1252" in said
+    assert "Genève" in read_text(content, encoding=encoding)["unit"]
+
+
+CELLS = st.text('ab1 ,;\t|"\n', max_size=6)
+
+
+@settings(max_examples=150)
+@given(
+    notes=st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=8),
+    separator=st.sampled_from(",;\t|"),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    titles=st.lists(
+        st.sampled_from(["Survey", "", "Region, 2024", "a; b", "u: towns"]), max_size=3
+    ),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, None]),
+    block=st.sampled_from([1, 20, 2**20]),
+)
+def test_the_rows_written_are_read_or_refused(
+    tmp_path, monkeypatch, notes, separator, newline, titles, quoting, block
+):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    rows = [[f"k{n}", one, f"{n}.5", other] for n, (one, other) in enumerate(notes)]
+    text = io.StringIO()
+    text.writelines(f"{title}\n" for title in titles)
+    if quoting is None:  # as naive programs write: quotes are just characters
+        rows = [[re.sub(r"[,;\t|\n]", "", cell) for cell in row] for row in rows]
+        text.writelines(separator.join(row) + "\n" for row in [list("uaxb"), *rows])
+    else:
+        writer = csv.writer(text, delimiter=separator, quoting=quoting, lineterminator="\n")
+        writer.writerows([list("uaxb"), *rows])
+    (path := tmp_path / "t.csv").write_text(text.getvalue(), newline=newline)
+    # Without quoting, what a cell's own quotes mean is open, but not which rows there are.
+    names = "ux" if quoting is None else "uaxb"
+    try:
+        table = open_table(path, FileOptions(), ["u"])
+        batches = list(table.batches([table.columns.find(name, "") for name in names]))
+    except wt.InputError:
+        risky = '"' if quoting is None else "\n"
+        assert any(risky in cell for row in rows for cell in row)
+        return
+    for name in names:
+        read = [cell for batch in batches for cell in batch.cells[name].to_pylist()]
+        assert read == [row["uaxb".index(name)] for row in rows]

@@ -1,7 +1,8 @@
 import pandas as pd
+import xarray as xr
 
 from wtsne_dask.options.table import TableOptions
-from wtsne_dask.tables.identity import source_identity
+from wtsne_dask.tables.identity import source_files, source_identity
 
 
 def test_identity_follows_content_and_the_options_that_matter(tmp_path):
@@ -28,3 +29,24 @@ def test_the_folder_names_of_a_partitioned_parquet_count(tmp_path):
     before = source_identity(tmp_path, TableOptions())
     (tmp_path / "u=a").rename(tmp_path / "u=b")
     assert source_identity(tmp_path, TableOptions()) != before
+
+
+def test_every_file_of_a_set_counts_with_its_name(tmp_path):
+    seen = set()
+    for name, content in [("a.csv", "x\n1\n"), ("b.csv", "x\n1\n"), ("b.csv", "x\n2\n")]:
+        (tmp_path / name).write_text(content)
+        seen.add(source_identity(tmp_path, TableOptions()))
+    files = [tmp_path / "a.csv", (tmp_path / "b.csv").rename(tmp_path / "c.csv")]
+    same = {source_identity(each, TableOptions()) for each in (tmp_path, files, tmp_path / "*.csv")}
+    assert (len(same), len(seen | same)) == (1, 4)
+    assert source_files(tmp_path) == files
+    assert source_files({"a": [1]}) == []
+
+
+def test_a_zarr_store_counts_chunk_by_chunk(tmp_path):
+    seen = []
+    for last in (1.0, 2.0, 1.0):
+        data = xr.Dataset({"v": ("cell", [3.0, last])}).chunk(1)
+        data.to_zarr(path := tmp_path / "grid.zarr", mode="w", consolidated=False)
+        seen.append(source_identity(path, TableOptions()))
+    assert seen[0] == seen[2] != seen[1]

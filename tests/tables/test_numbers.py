@@ -99,3 +99,12 @@ def test_typed_columns():
     )
     units = wt.read_units(frame, unit="u", features="*", missing_codes=99999999)
     assert units["samples"].values.tolist() == [[0.1, 1, 10, 1, 1, 0.5], [0.3, 2, 20, 0, 2.5, 1]]
+
+
+def test_percentages_are_read_as_they_are_printed(read_text):
+    units = column(read_text, ["15.17%", "0", "-3 %", "99", "100%"], missing_codes=99)
+    assert units["samples"].values.ravel().tolist() == [15.17, 0, -3, 100]
+    assert column(read_text, ["15,17 %"])["samples"].item() == 15.17
+    assert read_text("u,x\na,5%\n")["samples"].item() == 5
+    with pytest.raises(wt.InputError, match=r"line 3 .*'0.2' stands among numbers with a %"):
+        column(read_text, ["15%", "0.2"])

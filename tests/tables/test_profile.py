@@ -1,5 +1,8 @@
 """`wtsne inspect`."""
 
+import pandas as pd
+import pyreadstat
+
 from wtsne_dask.cli.main import main
 
 
@@ -22,3 +25,22 @@ def test_inspect_shows_ranges_gaps_and_codes(tmp_path, capsys):
 def test_inspect_refuses_a_missing_file(tmp_path, capsys):
     assert main(["inspect", str(tmp_path / "absent.csv")]) == 2
     assert "There is no file" in capsys.readouterr().err
+
+
+def test_inspect_shows_questions_and_labels_and_can_be_narrowed(tmp_path, capsys):
+    frame = pd.DataFrame({"v1": [1.0], "v2": [2.0], "age": [30.0]})
+    labels = {"v1": {code: f"step {code}" for code in range(8)}}
+    questions = ["Trust in the police", "Trust in parties", "Age"]
+    path = str(tmp_path / "t.sav")
+    pyreadstat.write_sav(frame, path, column_labels=questions, variable_value_labels=labels)
+
+    def shown(*wanted):
+        assert main(["inspect", path, *wanted]) == 0
+        return capsys.readouterr().out
+
+    assert "Trust in the police\n    0 step 0; 1 step 1;" in (whole := shown())
+    assert "and 2 more" in whole
+    assert "2 columns" in (narrow := shown("v*"))
+    assert "7 step 7" in narrow
+    assert shown("trust") == shown("v1,v2") == narrow
+    assert main(["inspect", path, "income"]) == 2

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wtsne_dask import progress
-from wtsne_dask.errors import InputError, listed
+from wtsne_dask.errors import InputError, in_flags, listed
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.tables.audit.extremes import Extremes
 from wtsne_dask.tables.cells.columns import fold
@@ -108,13 +108,18 @@ def profile_table(source: Any, options: FileOptions, wanted: Sequence[str] = ())
     with progress.bar("reading rows", 1) as bar:
         for number, together in enumerate(passes):
             rows = 0
-            for batch in table.batches(together):
-                for name in together:
-                    if not rows:
-                        columns[name] = ColumnProfile(table, name, batch)
-                    columns[name].add(batch)
-                rows += len(batch.rows)
-                bar.update((number + table.progress) / len(passes) - bar.n)
+            try:
+                for batch in table.batches(together):
+                    for name in together:
+                        if not rows:
+                            columns[name] = ColumnProfile(table, name, batch)
+                        columns[name].add(batch)
+                    rows += len(batch.rows)
+                    bar.update((number + table.progress) / len(passes) - bar.n)
+            except InputError as error:
+                if not number:
+                    raise
+                table.warnings.append(f"{listed(together)} cannot be shown. {in_flags(error)}")
             most = max(most, rows)
     if not most:
         raise InputError(f"{table.title} has no rows below its header.")

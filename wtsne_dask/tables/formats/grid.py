@@ -133,6 +133,7 @@ def open_grid(path: Path, unit: Sequence[str]) -> Grid:
     with reading(path, "zarr" if path.is_dir() else "netCDF", *_BROKEN):
         if path.is_dir():
             data = xr.open_dataset(path, engine="zarr", cache=False, consolidated=False)
+            data = data[sorted(data.data_vars, key=str)]  # a store lists them in any order
         else:
             data = xr.open_dataset(path, engine="netcdf4", cache=False)
         with data:

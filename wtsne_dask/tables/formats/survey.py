@@ -63,6 +63,7 @@ class Survey(Table):
             if re.match(pattern, form or "")
         }
         self.measured = [name for name in self.measured if self.types[name] != "string"]
+        self.blobs = [name for name, width in meta.variable_storage_width.items() if not width]
         self.questions = {name: text for name, text in meta.column_names_to_labels.items() if text}
         self.nominal = {name for name, level in meta.variable_measure.items() if level == "nominal"}
         label_sets = meta.value_labels
@@ -86,6 +87,11 @@ class Survey(Table):
                 yield numbered({name: self._cells(part[name]) for name in names}, done + start)
             if len(chunk) < size or done + size == self.rows:
                 break
+
+    def passes(self, names: Sequence[str]) -> list[list[str]]:
+        """Stata's long strings may hold any bytes, which must not spoil the other columns."""
+        apart = [[name] for name in names if name in self.blobs and self.types[name] == "string"]
+        return [group for group in ([n for n in names if [n] not in apart], *apart) if group]
 
     def _cells(self, values: pd.Series) -> pa.Array:
         """The type is the file's, as pandas' would change with the gaps of a chunk."""

@@ -68,7 +68,7 @@ class Table(ABC):
         """Yield these columns from the first row to the last."""
 
     def passes(self, names: Sequence[str]) -> list[list[str]]:
-        """Group columns by the rows that they have. Only on a grid do these differ."""
+        """Group the columns that can be read together, to go through them all."""
         return [list(names)]
 
     def dtype(self, column: str) -> Any:
