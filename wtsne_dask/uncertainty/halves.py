@@ -21,7 +21,7 @@ MOST_UNITS, _FEWEST_UNITS = 2000, 40
 _VALUES_HELD, _ROWS_SOLVED = 2**23, 512
 # Few units agree by luck more often, so they are split more often.
 _UNITS_IN_ALL_SPLITS, _MOST_SPLITS = 1200, 8
-_CHEAP_SECONDS, _CLUSTER_SECONDS_PER_UNIT = 10.0, 5e-4
+_CHEAP_SECONDS, _CLUSTER_SECONDS_PER_UNIT = 4.0, 5e-4
 
 
 class Plan(NamedTuple):
