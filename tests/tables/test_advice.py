@@ -1,5 +1,8 @@
+import shlex
+
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 
 import wtsne_dask as wt
@@ -25,6 +28,10 @@ def warnings_of(columns, **options):
         ([*range(1, 8)] * 50, []),
         ([*range(-9, 10)] * 5, []),
         ([99] * 5, []),
+        ([1, 2, 3, 4, -1], [-1]),
+        ([*range(11), -1, -2, -9, -9], [-9, -2, -1]),
+        ([-2, -1, 1, 2], []),
+        ([*range(-1, 30)], []),
     ],
 )
 def test_likely_missing_codes(values, codes):
@@ -64,3 +71,37 @@ def test_ids_that_differ_by_a_slip_stay_apart_with_a_warning(ids):
 
 def test_clean_data_gives_no_warning():
     assert warnings_of({"u": ["007", "7", "A1", "A10"], "x": [1, 2, 3, 4]}) == ""
+
+
+def advised(units, flag):
+    """The value of the option that a warning recommends."""
+    [warning] = [text for text in units.attrs["warnings"] if flag in text]
+    return shlex.split(warning.split(flag)[1].lstrip("=").removesuffix("."))[0]
+
+
+@pytest.mark.parametrize("count", [2, 30])
+@pytest.mark.parametrize("total", ["{0},Total", "{0} Total,", "{0},Total {0}", "{0},Summe:"])
+def test_total_rows_are_named_with_the_filter_that_removes_them(read_text, count, total):
+    rows = [f"c{n},p1,1\nc{n},Totally,2\n{total.format(f'c{n}')},3\n" for n in range(count)]
+    text = "u,precinct,votes\n" + "".join(rows) + "z,Average,1\n"
+    cleaned = read_text(text, where=advised(read_text(text), "--where"))
+    assert cleaned["samples"].values.ravel().tolist() == [1, 2] * count + [1]
+    assert "total row" not in "".join(cleaned.attrs["warnings"])
+
+
+def test_codes_labelled_as_no_answer_are_pointed_out_in_features_and_keys(tmp_path):
+    frame = pd.DataFrame({"faith": [1, 1, 2, 3], "trust": [1, 0, 2, 3]})
+    labels = {"faith": {1: "None", 3: "Don't know"}, "trust": {0: "Missing", 4: "Refusal"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=labels)
+    said = "\n".join(wt.read_units(tmp_path / "t.sav", unit="faith").attrs["warnings"])
+    assert "'0: Missing' counts like any other answer" in said and "=trust=0\n" in said
+    assert "3: Don't know\" counts like any other unit" in said and "=faith=3" in said
+    units = wt.read_units(tmp_path / "t.sav", unit="faith", missing_codes=["trust=0", "faith=3"])
+    assert units["samples"].values.ravel().tolist() == [1, 2]
+    assert "counts like" not in "".join(units.attrs["warnings"])
+
+
+def test_a_key_that_says_no_answer_in_words(read_text):
+    text = "u,x\nLeft,1\nDon’t know,2\n"
+    codes = advised(read_text(text), "--missing-codes")
+    assert read_text(text, missing_codes=codes)["unit"].values.tolist() == ["Left"]

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.options.declare import check_choice, check_count, option
+from wtsne_dask.options.declare import check_choice, check_count, check_number, option
 from wtsne_dask.options.file import FileOptions
 from wtsne_dask.options.seed import Seeded
 
 SCALES = ("none", "standard")
-TRANSFORMS = ("none", "log10", "asinh")
+TRANSFORMS = ("none", "log10", "log1p", "asinh")
+GAPS = ("drop", "impute")
+CENTERS = ("none", "rows")
+ROW_SUM = "sum"
+# These set the scale of the features, so new units are placed with the map's own.
+FIXED_BY_MAP = ("categorical", "transform", "cofactor", "center", "scale")
 
 # Spelled as on the command line ("A,B"), or a list.
 Names = str | Sequence[str] | None
@@ -51,7 +56,21 @@ class TableOptions(Seeded, FileOptions):
         action="append",
         metavar="COL=30,45",
     )
-    transform: str = option("none", "applied to every feature", choices=TRANSFORMS)
+    gaps: str = option(
+        "drop",
+        "drop a row that lacks a feature, or impute it from similar rows of its unit",
+        choices=GAPS,
+    )
+    categorical: Names = option(
+        None, "columns that become a feature per answer, any two answers 1 apart", metavar="A,B"
+    )
+    transform: str = option("none", "applied to every numeric feature", choices=TRANSFORMS)
+    cofactor: float | None = option(
+        None, "divide by this before asinh, such as 5 or 150", type=float, metavar="C"
+    )
+    center: str = option(
+        "none", "rows subtracts each row's mean over its numeric features", choices=CENTERS
+    )
     scale: str = option(
         "none", "standard gives every feature a pooled deviation of 1", choices=SCALES
     )
@@ -75,6 +94,12 @@ class TableOptions(Seeded, FileOptions):
         FileOptions.__post_init__(self)
         check_choice("scale", self.scale, SCALES)
         check_choice("transform", self.transform, TRANSFORMS)
+        check_choice("gaps", self.gaps, GAPS)
+        check_choice("center", self.center, CENTERS)
+        if self.cofactor is not None:
+            check_number("cofactor", self.cofactor, 1e-30, 1e30)
+            if self.transform != "asinh":
+                raise InputError("--cofactor goes with --transform asinh. Give both, or neither.")
         check_count("min_samples", self.min_samples, 1)
         if self.max_samples is not None:
             check_count("max_samples", self.max_samples, self.min_samples)

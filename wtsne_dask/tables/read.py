@@ -1,6 +1,7 @@
 """The ways in: a table to units, prepared afresh or like an earlier one."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import as_list
-from wtsne_dask.options.table import Names, TableOptions
+from wtsne_dask.options.table import FIXED_BY_MAP, Names, TableOptions
 from wtsne_dask.schema import Reading, pick
 from wtsne_dask.tables.formats.sources import open_table
 from wtsne_dask.tables.formats.table import Table
@@ -28,37 +29,38 @@ def read_like(source: Any, preparation: Mapping[str, Any], **overrides: Any) -> 
     What only describes those units (name, label, covariates, psu) is read where it is there.
     """
     options = pick(TableOptions, {**preparation, "unit_info": None, **overrides})
-    fitted = dict(preparation.get("fitted", {}))
+    learnt = preparation.get("fitted", {})
+    fitted = dict(learnt)
     if "features" in overrides:
         fitted.pop("features", None)
-    table = _open(
-        source, replace(options, features=list(fitted.get("features", ())) or options.features)
-    )
+        fitted.pop("prior", None)
+    header = replace(options, features=list(fitted.get("features", ())) or options.features)
+    table = _open(source, header)
+    if options.unit is None and not table.index and isinstance(source, str | os.PathLike):
+        table = _open([source], header)  # each mapped unit was a file, and so is this one
+    items = [learnt["features"][name][0] for name in learnt.get("answers", ())]
+    return Ingest(table, _fit_for(table, options, overrides, items), fitted).run(None)
+
+
+def _fit_for(
+    table: Table, options: TableOptions, overrides: Collection[str], items: list[str]
+) -> TableOptions:
+    """Leave out the recorded options whose columns a new table need not have."""
+    columns = table.columns
     optional = ["psu"] if options.unit_info is not None else ["psu", "name", "label"]
-    absent: dict[str, Any] = {
-        role: None
-        for role in optional
-        if role not in overrides and table.columns.get(getattr(options, role)) is None
+    changes: dict[str, Any] = {
+        role: None for role in optional if columns.get(getattr(options, role)) is None
     }
-    if "covariates" not in overrides:
-        wanted = [*map(str, as_list(options.covariates)), *_names(options.covariates)]
-        absent["covariates"] = [name for name in wanted if table.columns.matching(name)]
-    if "bin" not in overrides and options.unit_info is None:
-        kept = replace(options, **absent)
-        used = [*_names(kept.unit), kept.label or "", *_names(kept.covariates)]
-        columns = {column for name in used for column in table.columns.matching(str(name))}
-        absent["bin"] = {
-            name: ranges.edges.tolist()
-            for name, ranges in parse_bins(options.bin).items()
-            if table.columns.get(name) in columns
-        }
-    if (
-        table.index
-        and "unit" not in overrides
-        and not any(map(table.columns.get, _names(options.unit)))
-    ):
-        absent["unit"] = None
-    return Ingest(table, replace(options, **absent), fitted).run(None)
+    if table.index and not any(map(columns.get, _names(options.unit))):
+        changes["unit"] = None
+    changes["covariates"] = [name for name in _names(options.covariates) if columns.matching(name)]
+    options = replace(options, **{k: v for k, v in changes.items() if k not in overrides})
+    if "bin" in overrides or options.unit_info is not None:
+        return options
+    used = [*_names(options.unit), *_names(options.label), *_names(options.covariates), *items]
+    classes = {column for name in used for column in columns.matching(name)} | set(table.index)
+    bins = {name: ranges.edges.tolist() for name, ranges in parse_bins(options.bin).items()}
+    return replace(options, bin={name: bins[name] for name in bins if columns.get(name) in classes})
 
 
 def _open(source: Any, options: TableOptions) -> Table:
@@ -73,11 +75,11 @@ def _names(option: Names) -> list[str]:
 def prepared_like(source: Any, mapped: xr.Dataset, overrides: dict[str, Any]) -> xr.Dataset:
     """Return units on the scale of the mapped ones."""
     preparation = Reading.of(mapped).preparation
-    allowed = {each.name for each in fields(TableOptions)} - {"scale", "transform"}
+    allowed = {each.name for each in fields(TableOptions)} - set(FIXED_BY_MAP)
     if refused := [name for name in overrides if name not in allowed]:
         raise InputError(
             f"{listed(refused)} cannot be set for new units. Any option of read_units can, "
-            "but for scale and transform."
+            f"but for those that set the scale: {', '.join(FIXED_BY_MAP)}."
         )
     if not is_units(source):
         return read_like(source, preparation, **overrides)
@@ -93,5 +95,6 @@ def prepared_like(source: Any, mapped: xr.Dataset, overrides: dict[str, Any]) ->
 
 
 def _scaling(preparation: dict[str, Any]) -> list[Any]:
-    fitted = {**preparation.get("fitted", {}), "features": None}
-    return [fitted, *(preparation.get(name) for name in ("per", "transform", "scale"))]
+    options, fitted = pick(TableOptions, preparation), preparation.get("fitted", {})
+    given = [options.per, options.transform, options.cofactor, options.center, options.scale]
+    return [*given, *map(fitted.get, ("answers", "center", "spread"))]

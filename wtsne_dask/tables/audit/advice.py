@@ -7,65 +7,104 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from wtsne_dask.errors import listed
+from wtsne_dask.tables.audit.extremes import says_missing
+from wtsne_dask.tables.audit.totals import on_totals, totals_among
 from wtsne_dask.tables.cells.dates import looks_like_date
 from wtsne_dask.tables.cells.keys import loosely
-from wtsne_dask.tables.formats.sheet import TOTAL_WORDS
-from wtsne_dask.tables.prepare.cleaning import LOST, USED, Cleaner
+from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.tables.prepare.answers import Items
+from wtsne_dask.tables.prepare.cleaning import Cleaner
 from wtsne_dask.units.keys import spell
 
 # A feature's share of a squared distance goes with the square of this: about 0.1%.
 _FAINT = 0.03
 
 
-def on_dropped_rows(cleaner: Cleaner) -> list[str]:
-    """Report the rows that were dropped without being asked for."""
-    lost = {why: count for why, count in (+cleaner.dropped).items() if not why.startswith("where")}
-    if not lost:
-        return []
-    reasons = ", ".join(f"{why}: {count:,}" for why, count in lost.items())
-    gaps = ", ".join(f"{name!r} ({count:,})" for name, count in (+cleaner.gaps).most_common(3))
-    return [
-        f"Dropped {sum(lost.values()):,} of {cleaner.rows_read:,} rows ({reasons})."
-        + (f" Most gaps are in {gaps}." if "missing feature" in lost else "")
-    ]
+def _titled(table: Table, columns: Sequence[str]) -> str:
+    """List columns, a single one with its question."""
+    question = table.questions.get(columns[0]) if len(columns) == 1 else None
+    return listed(columns) + (f" ({question[:80]!r})" if question else "")
 
 
-def on_dropped_units(ids: pa.Array, fates: np.ndarray, min_samples: int) -> list[str]:
-    """Name the units that lost most or all of their rows."""
-    used, lost = fates[:, USED], fates[:, LOST]
-    cases = {
-        "Units that lost all their rows and are left out": (used == 0) & (lost > 0),
-        "Units that --where leaves without rows": (used == 0) & (lost == 0),
-        f"Units left out with fewer than {min_samples} rows": (used > 0) & (used < min_samples),
-        "Units that lost most of their rows": (used >= min_samples) & (lost > used),
-    }
-    return [
-        f"{case}: {listed(ids.filter(which), 10)}." for case, which in cases.items() if which.any()
-    ]
+def _coded(table: Table, column: str, codes: Sequence[str]) -> str:
+    """List codes with their value labels."""
+    labels = table.value_labels.get(column, {})
+    return listed([f"{code}: {labels[code]}" if code in labels else code for code in codes])
 
 
 def on_codes(cleaner: Cleaner) -> list[str]:
     """Point out undeclared missing codes, in one warning for the columns that share them."""
     columns = defaultdict(list)
-    for name, extremes in (cleaner.extremes | cleaner.side_extremes).items():
-        if likely := extremes.likely_codes():
+    for name, extremes in cleaner.extremes.items():
+        if likely := [code for code in extremes.likely_codes() if code not in extremes.labelled]:
             columns[",".join(map(spell, likely))].append(name)
     warnings = []
     for codes, names in columns.items():
-        scope = "" if names == list(cleaner.extremes) else f"{','.join(names)}="
+        scope = "" if names == cleaner.roles.measured else f"{','.join(names)}="
         warnings.append(
-            f"In {listed(names)}, the values {codes} stand apart and look like codes for missing "
-            f"answers. If they are, declare them: --missing-codes={shlex.quote(scope + codes)}"
+            f"In {_titled(cleaner.table, names)}, the values {codes} stand apart and look like "
+            "codes for missing answers. If they are, declare them: "
+            f"--missing-codes={shlex.quote(scope + codes)}"
         )
     return warnings
 
 
-def on_spread(features: Sequence[str], deviation: np.ndarray, scaled: bool) -> list[str]:
-    """Point out features that hardly count."""
-    names, warnings = np.array(features, object), []
+def on_non_answers(cleaner: Cleaner, key: Mapping[str, np.ndarray]) -> list[str]:
+    """Point out values in use that are, or are labelled as, "Don't know" and the like."""
+    table = cleaner.table
+    present = {
+        column: [spell(code) for code, occurs in extremes.labelled.items() if occurs]
+        for column, extremes in cleaner.extremes.items()
+    }
+    present |= {answers.column: answers.in_order() for answers in cleaner.answers.values()}
+    present |= {column: list(dict.fromkeys(values)) for column, values in key.items()}
+    columns = defaultdict(list)
+    for column, values in present.items():
+        labels = table.value_labels.get(column, {})
+        if codes := [value for value in values if says_missing(labels.get(value, value))]:
+            columns[_coded(table, column, codes), ",".join(codes)].append(column)
+    return [
+        f"In {_titled(table, names)}, {shown} counts like any other "
+        f"{'unit' if names[0] in key else 'answer'}. If it means missing, declare it: "
+        f"--missing-codes={shlex.quote(','.join(names) + '=' + codes)}"
+        for (shown, codes), names in columns.items()
+    ]
+
+
+def on_nominal(cleaner: Cleaner) -> list[str]:
+    """Point out features whose codes the file declares to be mere names."""
+    table = cleaner.table
+    names = [n for n in cleaner.roles.numeric if n in table.nominal and table.value_labels.get(n)]
+    if not names:
+        return []
+    example = _coded(table, names[0], list(table.value_labels[names[0]])[:3])
+    return [
+        f"The file declares {_titled(table, names)} nominal, with codes such as {example}, but "
+        f"they are used as amounts. If they have no order, give --categorical "
+        f"{shlex.quote(','.join(names))}."
+    ]
+
+
+def on_unseen_answers(cleaner: Cleaner, items: Items) -> list[str]:
+    """Report answers for which the mapped units have no feature."""
+    warnings = []
+    for name, answers in cleaner.answers.items():
+        if unseen := [answer for answer in answers.in_order() if answer not in items.answers[name]]:
+            rows = sum(answers.counts[answer] for answer in unseen)
+            warnings.append(
+                f"In {_titled(cleaner.table, [answers.column])}, {rows:,} rows have answers that "
+                f"the mapped units never gave: {_coded(cleaner.table, answers.column, unseen)}. "
+                "They count as equally far from all known answers."
+            )
+    return warnings
+
+
+def on_spread(items: Items, deviations: np.ndarray, scaled: bool) -> list[str]:
+    """Point out features that hardly count. The answers of an item count together."""
+    names, warnings = np.array(items.names, object), []
+    deviation = np.hypot.reduceat(deviations, [span.start for span in items.spans])
     if (constant := deviation == 0).any():
         warnings.append(f"Constant features add nothing to the map: {listed(names[constant])}.")
     if not scaled and (faint := ~constant & (deviation < _FAINT * deviation.max())).any():
@@ -91,12 +130,7 @@ def on_spelling(columns: Mapping[str, np.ndarray], key: Sequence[str]) -> list[s
             )
         if column not in key:
             continue
-        totals = pc.is_in(coded.dictionary, loosely(pa.array(TOTAL_WORDS))).take(codes)
-        if totals.true_count:
-            warnings.append(
-                f"In {column!r}, {listed(distinct.filter(totals))} looks like a total row, but is "
-                "read as data. --where can leave it out."
-            )
+        warnings += on_totals(column, totals_among(distinct, means=True))
         first = distinct[0].as_py()
         if looks_like_date(first) and not re.match(r"\d{4}-\d\d-\d\d", first):
             warnings.append(

@@ -21,6 +21,13 @@ def loosely(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.utf8_lower(text), r"[\s\x00]+|\.0*$", "")
 
 
+def plain_codes(text: pa.Array) -> pa.Array:
+    """Return 7 for 7.0, as a column of codes with gaps is often saved with decimals."""
+    if not pc.ends_with(text, "0").true_count or not pc.match_substring(text, ".").true_count:
+        return text
+    return pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
+
+
 def join_key(parts: Sequence[pa.Array]) -> pa.Array:
     """Join the parts of a composite key with "/", so that different keys stay different."""
     if len(parts) == 1:

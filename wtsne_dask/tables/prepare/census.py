@@ -23,9 +23,11 @@ def first_feature(has_psu: bool) -> int:
 class Census:
     """Memory grows with the number of units, and not with the number of rows."""
 
-    def __init__(self, described: dict[str, str]) -> None:
+    def __init__(self, described: dict[str, str], gappy: int) -> None:
+        """The first `gappy` columns of the samples may have gaps."""
         self.units, self.psus = Codebook(), Codebook()
         self.fates = np.zeros((0, 3), np.int64)
+        self.answered = np.zeros((0, gappy), np.int64)  # rows that have each of them, by unit
         self._columns = described
         self._books = {role: Codebook() for role in described}
         self._chosen = {role: np.zeros(0, np.int64) for role in described}
@@ -74,6 +76,9 @@ class Census:
             block[:, PSU] = self.psus.encode(text["psu"].filter(used))
         np.concatenate([batch.weight for batch in batches], out=block[:, WEIGHT])
         np.concatenate([batch.samples for batch in batches], out=block[:, first:])
+        self.answered = grown(self.answered, len(self.units))
+        for counts, values in zip(self.answered.T, block[:, first:].T, strict=False):
+            counts += np.bincount(units[used][~np.isnan(values)], minlength=len(counts))
         for column in batches[-1].covariates:
             # Only the first batches can lack a column, so the others end where the block ends.
             cells = pa.concat_arrays(

@@ -9,8 +9,8 @@ from wtsne_dask.tables.cells.numbers import is_number, look_numeric
 from wtsne_dask.tables.cells.text import as_text, is_blank
 from wtsne_dask.tables.formats.table import Table
 
-# Fewer than for numbers, as "None" is a religion and "." may be a class.
-_NO_CLASS = pa.array(["NA", "N/A", "NaN", "nan", "#N/A", "NULL", "\\N"])
+# Fewer than for numbers, as "None" is an answer.
+_NO_CLASS = pa.array(["NA", "N/A", "NaN", "nan", "#N/A", "NULL", ".", "\\N"])
 
 
 def known_classes(text: pa.Array, table: Table) -> pa.Array:

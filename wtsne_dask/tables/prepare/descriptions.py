@@ -15,9 +15,11 @@ from wtsne_dask.tables.cells.dates import looks_like_date, parse_days
 from wtsne_dask.tables.cells.keys import type_of_cells
 from wtsne_dask.tables.cells.numbers import evident_mark, look_numeric
 from wtsne_dask.tables.formats.table import Table
+from wtsne_dask.tables.prepare.answers import Items
 from wtsne_dask.tables.prepare.bins import Ranges
 from wtsne_dask.tables.prepare.census import Census
 from wtsne_dask.tables.prepare.cleaning import Cleaner
+from wtsne_dask.tables.prepare.roles import Roles
 from wtsne_dask.tables.prepare.unit_info import UnitInfo
 from wtsne_dask.units.key_types import TEXT, ascending, type_of_text, typed
 from wtsne_dask.units.keys import ids_of, parts_of, spell
@@ -128,6 +130,20 @@ class Description:
         self.covariates.append(covariate)
         if question := table.questions.get(covariate.column):
             self.questions[covariate.column] = question
+
+
+def feature_questions(table: Table, roles: Roles, items: Items) -> dict[str, str]:
+    """Return what the file says of each feature: its question, and the label of its answer."""
+    found = {}
+    for (name, terms), span in zip(roles.features.items(), items.spans, strict=True):
+        question = table.questions.get(terms[0], "") if len(terms) == 1 else ""
+        labels = table.value_labels.get(terms[0], {})
+        if name not in items.answers:
+            found[name] = question
+        elif question or labels:
+            texts = [f"{question or name}: {labels.get(a, a)}" for a in items.answers[name]]
+            found.update(zip(items.features[span], texts, strict=True))
+    return {name: text for name, text in found.items() if text}
 
 
 def _declared_order(

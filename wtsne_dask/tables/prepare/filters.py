@@ -1,32 +1,37 @@
-"""`where`: one comparison of a column with a value, parsed and never evaluated as code."""
+"""`where`: one comparison of a column with values, parsed and never evaluated as code."""
 
+import fnmatch
 import operator
 import re
+import shlex
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from wtsne_dask.errors import InputError
-from wtsne_dask.tables.cells.dates import parse_day, parse_days
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.tables.cells.dates import DateReader, parse_day
 from wtsne_dask.tables.cells.keys import loosely
 from wtsne_dask.tables.cells.numbers import NumberReader, is_number, to_number
 from wtsne_dask.tables.cells.text import as_text, is_text
 from wtsne_dask.tables.formats.table import Batch, Table
 
-_SIGNS: dict[str, Callable[[Any, Any], Any]] = {
+_ORDERS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
     ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
     "<": operator.lt,
     ">": operator.gt,
-    "=": operator.eq,
 }
-_SIGN = re.compile("|".join(_SIGNS))
-_FORM = "Write one comparison, such as 'age >= 18' or 'country != DE', and repeat --where for more."
+_SIGN = re.compile(r"<=|>=|==|!=|<|>|=|\s(not\s+)?in(?=[\s(\[])", re.IGNORECASE)
+_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]*?)\s*,""")
+_FORM = (
+    "Write one comparison, such as 'age >= 18', 'country != DE' or 'country in DK,PL', and repeat "
+    "--where for more."
+)
 
 
 def _unquoted(text: str) -> str:
@@ -35,76 +40,132 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if quoted and text[0] not in text[1:-1] else text
 
 
-class Filter:
-    """Says which rows pass. A missing value passes only `!=`."""
+def list_filter(column: str, sign: str, values: Sequence[str]) -> str:
+    """Return the option that compares a column with these values, as a shell takes it."""
+    items = (f'"{value}"' if "," in value else value for value in values)
+    text = f"{column} {sign} {','.join(items)}"
+    return f"--where {shlex.quote(text)}"
 
-    def __init__(self, text: object, table: Table, codes: Callable[[str], Collection[str]]) -> None:
-        self.text, self.table = str(text).strip(), table
-        self.column, sign, given = self._split()
-        self.compare = _SIGNS[sign]
-        self.ordered = sign[0] in "<>"
-        self.value = unicodedata.normalize("NFC", _unquoted(given))
-        quoted = _unquoted(given) != given
-        if not quoted and (not given or re.search(r"[<>=]", given)):
-            raise InputError(f"Cannot read the filter {self.text!r}. {_FORM}")
-        self.number = to_number(self.value)
+
+class _Value:
+    """One value of a filter, with all that it can be read as."""
+
+    def __init__(self, given: str, ordered: bool, in_list: bool) -> None:
+        self.text = unicodedata.normalize("NFC", _unquoted(given))
+        self.quoted = _unquoted(given) != given
+        self.number = to_number(self.text)
+        self.day = None if self.number is not None else parse_day(self.text)
         # Quotes, or the leading zero of a code, ask for that very text.
-        self.literal = not self.ordered and (quoted or bool(re.match(r"0\d", self.value)))
-        self.long_id = not self.ordered and self.value.isdigit() and len(self.value) > 15
-        self.day = None if self.number is not None else parse_day(self.value)
-        if self.ordered and self.number is None and self.day is None:
-            raise InputError(
-                f"The filter {self.text!r} needs a number such as 2.5 or a date such as "
-                f"2024-01-31 after {sign}. {_FORM}"
-            )
-        self.read = NumberReader(table, self.column, codes(self.column), filtering=True)
-        self.near_misses: set[str] = set()
+        self.literal = not ordered and (self.quoted or bool(re.match(r"0\d", self.text)))
+        self.long_id = not ordered and self.text.isdigit() and len(self.text) > 15
+        self.pattern = in_list and not self.quoted and "*" in self.text
         self.matched = False
 
-    def __call__(self, batch: Batch) -> np.ndarray:
-        cells = batch.cells[self.column]
-        as_written = self.long_id or (self.literal and is_text(cells))
-        if self.number is not None and not as_written:
-            values = self.read(batch, strict=self.ordered)
-            stored = np.float32 if str(cells.type) == "float" else np.float64
-            number = float(stored(self.number))
-            self.matched |= bool((values == number).any())
-            return self.compare(values, number)
+
+class _Cells:
+    """A batch's column, read in each way at most once."""
+
+    def __init__(self, batch: Batch, owner: "Filter") -> None:
+        self.batch, self.owner, self.array = batch, owner, batch.cells[owner.column]
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        return self.owner.numbers(self.batch, strict=self.owner.sign in _ORDERS)
+
+    @cached_property
+    def days(self) -> pd.DatetimeIndex:
+        return self.owner.dates(self.batch)
+
+    @cached_property
+    def words(self) -> pa.DictionaryArray:
+        return as_text(self.array, literal=self.owner.table.typed).dictionary_encode()
+
+
+class Filter:
+    """Says which rows pass. A missing value passes only `!=` and `not in`."""
+
+    def __init__(self, text: object, table: Table, codes: Mapping[str, Collection[str]]) -> None:
+        self.text, self.table = str(text).strip(), table
+        self.column, self.sign, given = self._split()
+        ordered, in_list = self.sign in _ORDERS, self.sign.endswith("in")
+        items = (
+            _ITEM.findall(re.sub(r"^[(\[](.*?),?[)\]]$", r"\1", given) + ",")
+            if in_list
+            else [given]
+        )
+        self.values = [_Value(item, ordered, in_list) for item in items]
+        for value in self.values:
+            if not value.quoted and (not value.text or re.search(r"[<>=]", value.text)):
+                raise InputError(f"Cannot read the filter {self.text!r}. {_FORM}")
+            if ordered and value.number is None and value.day is None:
+                raise InputError(
+                    f"The filter {self.text!r} needs a number such as 2.5 or a date such as "
+                    f"2024-01-31 after {self.sign}. {_FORM}"
+                )
+        missing = codes.get(self.column, ())
+        self.numbers = NumberReader(table, self.column, missing, filtering=True)
+        self.dates = DateReader(table, self.column, missing)
+        self._near_misses: dict[str, str] = {}
+        self._shielded = False
+
+    @property
+    def selects(self) -> bool:
+        """Say whether the filter keeps just the rows that have one of its values."""
+        return self.sign in ("=", "==", "in")
+
+    def __call__(self, batch: Batch, *, shielded: bool) -> np.ndarray:
+        """`shielded` says that earlier filters have taken rows out of the batch."""
+        self._shielded |= shielded
+        cells, fits = _Cells(batch, self), np.zeros(len(batch.rows), bool)
+        for value in self.values:
+            found = self._compare(cells, value)
+            value.matched |= bool(found.any())
+            fits |= found
+        return fits if self.selects or self.sign in _ORDERS else ~fits
+
+    def warnings(self) -> list[str]:
+        if self._near_misses:
+            near, meant = min(self._near_misses.items())
+            return [
+                f"The filter {self.text!r} takes {near!r} for another value than {meant!r}. "
+                "Spell them alike if they are the same."
+            ]
+        absent = [value.text for value in self.values if not value.matched]
+        if self.sign in _ORDERS or not absent:
+            return []
+        which = "such value" if len(self.values) == 1 else listed(absent)
+        among = " among the rows that the filters before it left" * self._shielded
+        return [f"The filter {self.text!r} found no {which} in {self.column!r}{among}."]
+
+    def _compare(self, cells: _Cells, value: _Value) -> np.ndarray:
+        compare = _ORDERS.get(self.sign, operator.eq)
+        as_written = value.long_id or value.pattern or (value.literal and is_text(cells.array))
+        if value.number is not None and not as_written:
+            stored = np.float32 if pa.types.is_float32(cells.array.type) else np.float64
+            return compare(cells.numbers, float(stored(value.number)))
+        if value.day is not None:
+            whole = value.day == value.day.normalize()  # a day stands for all of its hours
+            return np.asarray(compare(cells.days.normalize() if whole else cells.days, value.day))
         labelled = self.column in self.table.value_labels
-        if is_number(cells) and self.value and not as_written and not labelled:
+        if is_number(cells.array) and value.text and not as_written and not labelled:
             raise InputError(
                 f"The filter {self.text!r} compares a column of numbers with text. {_FORM}"
             )
-        coded = as_text(cells, literal=self.table.typed).dictionary_encode()
-        distinct, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-        if self.day is None:
-            return self.compare(self._equal(distinct), True)[codes]
+        return self._equal(cells.words.dictionary.to_pylist(), value)[
+            cells.words.indices.to_numpy()
+        ]
 
-        def locate(position: int) -> str:
-            return self.table.locate(self.column, batch.rows[np.argmax(codes == position)])
-
-        days = parse_days(distinct, locate)
-        if self.day == self.day.normalize():  # a day stands for all of its hours
-            days = days.normalize()
-        self.matched |= bool((days == self.day).any())
-        return np.asarray(self.compare(days, self.day))[codes]
-
-    def warnings(self) -> list[str]:
-        if self.near_misses:
-            return [
-                f"The filter {self.text!r} takes {sorted(self.near_misses)[0]!r} for another "
-                f"value than {self.value!r}. Spell them alike if they are the same."
-            ]
-        if not self.ordered and not self.matched:
-            return [f"The filter {self.text!r} found no such value in {self.column!r}."]
-        return []
-
-    def _equal(self, distinct: list[str]) -> np.ndarray:
+    def _equal(self, distinct: list[str], value: _Value) -> np.ndarray:
         labels = self.table.value_labels.get(self.column, {})
-        equal = np.array([self.value in (text, labels.get(text)) for text in distinct], bool)
-        self.matched |= bool(equal.any())
-        alike = loosely(pa.array([self.value, *distinct])).to_numpy(zero_copy_only=False)
-        self.near_misses.update(np.array(distinct, object)[(alike[1:] == alike[0]) & ~equal])
+        fits: Callable[[str], object] = value.text.__eq__
+        if value.pattern:
+            fits = re.compile(fnmatch.translate(value.text.replace("[", "[[]"))).match
+        equal = np.array(
+            [bool(fits(text) or fits(labels.get(text, text))) for text in distinct], bool
+        )
+        alike = loosely(pa.array([value.text, *distinct])).to_numpy(zero_copy_only=False)
+        near = set(np.array(distinct, object)[(alike[1:] == alike[0]) & ~equal])
+        self._near_misses |= dict.fromkeys(near - {each.text for each in self.values}, value.text)
         return equal
 
     def _split(self) -> tuple[str, str, str]:
@@ -115,5 +176,22 @@ class Filter:
         for sign in reversed(signs):
             left = self.text[: sign.start()]
             if column := self.table.columns.get(left) or self.table.columns.get(_unquoted(left)):
-                return column, sign[0], self.text[sign.end() :].strip()
-        raise self.table.columns.unknown(_unquoted(self.text[: signs[0].start()]), "--where")
+                return column, " ".join(sign[0].lower().split()), self.text[sign.end() :].strip()
+        first = min(signs, key=lambda sign: sign[0][0].isspace())
+        raise self.table.columns.unknown(_unquoted(self.text[: first.start()]), "--where")
+
+
+def filter_warnings(filters: Sequence[Filter]) -> list[str]:
+    """Return the filters' warnings. Two that select from one column were likely meant as 'or'."""
+    warnings = []
+    for at, each in enumerate(filters):
+        rivals = [other for other in filters[:at] if other.selects and other.column == each.column]
+        if each.selects and rivals and not any(value.matched for value in each.values):
+            values = [value.text for other in (*rivals, each) for value in other.values]
+            warnings.append(
+                f"Filters combine with 'and', and no row passes both {rivals[-1].text!r} and "
+                f"{each.text!r}. For either, give {list_filter(each.column, 'in', values)}."
+            )
+        else:
+            warnings += each.warnings()
+    return warnings

@@ -5,7 +5,8 @@ buckets of consecutive places, and each bucket is then put in order on its own.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,14 @@ from wtsne_dask.tables.prepare.spill import Spill
 from wtsne_dask.units.packed import offsets_of
 
 BUCKET_VALUES = 2**23
+
+
+class Draw(NamedTuple):
+    """Keeps at most `most` rows of each unit."""
+
+    ids: Sequence[str]
+    most: int | None
+    seed: int
 
 
 class Grouping:
@@ -30,10 +39,14 @@ class Grouping:
         if len(block):
             self._spill.append(f"block-{self._blocks}", block)
             self._blocks += 1
-            self._bucket_rows = max(1, BUCKET_VALUES // block.shape[1])
 
-    def deal(self, position: np.ndarray, sizes: np.ndarray) -> None:
-        """Sort into buckets. `position` is each unit's rank, or −1 to leave its rows out."""
+    def deal(self, position: np.ndarray, sizes: np.ndarray, width: int) -> None:
+        """Sort into buckets, which stay small while rows have up to `width` values.
+
+        `position` is each unit's rank, or −1 to leave its rows out. From here on, a row's column
+        UNIT holds its place.
+        """
+        self._bucket_rows = max(1, BUCKET_VALUES // width)
         self._offsets = offsets_of(sizes)
         free = self._offsets[:-1].copy()
         with progress.bar("sorting rows", self._blocks) as bar:
@@ -49,29 +62,42 @@ class Grouping:
                 places = (free - offsets_of(counts)[:-1])[units] + np.arange(len(units))
                 free += counts
                 block[:, UNIT] = places
-                edges = np.searchsorted(places, [*self._starts(), self._offsets[-1]])
-                for bucket in np.flatnonzero(np.diff(edges)):
-                    self._spill.append(f"bucket-{bucket}", block[edges[bucket] : edges[bucket + 1]])
+                self._file(block)
                 self._spill.remove(f"block-{number}")
                 bar.update()
 
+    def rework(
+        self, step: Callable[[Iterator[np.ndarray]], Iterator[np.ndarray]], title: str
+    ) -> None:
+        """Replace the rows by those that `step` makes of them, in their order and places."""
+        for block in step(self.buckets(None, title, last_time=True)):
+            self._file(block)
+
+    def units_at(self, places: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self._offsets, places.astype(np.int64), side="right") - 1
+
     def buckets(
-        self, ids: Sequence[str], most: int | None, seed: int, *, last_time: bool
+        self, draw: Draw | None, title: str, *, last_time: bool = False
     ) -> Iterator[np.ndarray]:
-        """Yield the rows in their final order, at most `most` of each unit."""
+        """Yield the rows in their final order."""
         starts = self._starts()
-        with progress.bar("storing rows" if last_time else "scaling", len(starts)) as bar:
+        with progress.bar(title, len(starts)) as bar:
             for bucket, start in enumerate(starts):
                 dealt = self._spill.read(f"bucket-{bucket}")
                 order = np.empty(len(dealt), np.int64)
                 order[dealt[:, UNIT].astype(np.int64) - start] = np.arange(len(dealt))
-                if most is not None:
-                    order = order[self._drawn(start, len(order), ids, most, seed)]
+                if draw is not None and draw.most is not None:
+                    order = order[self._drawn(start, len(order), draw.ids, draw.most, draw.seed)]
                 if last_time:
                     self._spill.remove(f"bucket-{bucket}")
                 if len(order):
                     yield dealt.take(order, axis=0)
                 bar.update()
+
+    def _file(self, block: np.ndarray) -> None:
+        edges = np.searchsorted(block[:, UNIT], [*self._starts(), self._offsets[-1]])
+        for bucket in np.flatnonzero(np.diff(edges)):
+            self._spill.append(f"bucket-{bucket}", block[edges[bucket] : edges[bucket + 1]])
 
     def _starts(self) -> range:
         return range(0, self._offsets[-1], self._bucket_rows)
@@ -81,7 +107,7 @@ class Grouping:
     ) -> np.ndarray:
         """Mark a bucket's rows that stay. A unit's draw depends on the seed and on itself alone."""
         stays = np.ones(count, bool)
-        first, last = np.searchsorted(self._offsets, [start, start + count - 1], side="right") - 1
+        first, last = self.units_at(np.array([start, start + count - 1]))
         sizes = np.diff(self._offsets[first : last + 2])
         for unit in first + np.flatnonzero(sizes > most):
             begin, size = self._offsets[unit] - start, sizes[unit - first]

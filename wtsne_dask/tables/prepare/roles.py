@@ -2,28 +2,19 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from functools import cached_property, partial
+from typing import Any
 
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import as_list
-from wtsne_dask.options.table import Codes, TableOptions
+from wtsne_dask.options.table import ROW_SUM, Codes, TableOptions
 from wtsne_dask.tables.cells.columns import Columns, tidy
-from wtsne_dask.tables.cells.numbers import is_number, look_numeric
+from wtsne_dask.tables.cells.numbers import holds_numbers, looks_like_id
 from wtsne_dask.tables.formats.table import Table
 from wtsne_dask.tables.prepare.bins import Ranges, parse_bins
 from wtsne_dask.tables.prepare.unit_info import UnitInfo
 from wtsne_dask.units.keys import spell
-
-ROW_SUM = "sum"
-_ID_NAME = re.compile(
-    r"(^|[^a-z])(u?id|idno|caseid|index|rownames?|row|unnamed: \d+)$", re.IGNORECASE
-)
 
 Features = dict[str, list[str]]  # each feature's name, and the columns that add up to it
 
@@ -36,16 +27,22 @@ class Roles:
     weight: str | None
     psu: str | None
     per: str | None
-    per_sum: bool
     described: dict[str, str]  # "name" and "label", where they come from this table
     covariates: list[str] = field(default_factory=list)
     bins: dict[str, Ranges] = field(default_factory=dict)
     features: Features = field(default_factory=dict)
+    categorical: list[str] = field(default_factory=list)  # by their names among the features
     warnings: list[str] = field(default_factory=list)
 
     @property
     def measured(self) -> list[str]:
         return list(dict.fromkeys(column for terms in self.features.values() for column in terms))
+
+    @cached_property
+    def numeric(self) -> list[str]:
+        """The measured columns that are read as numbers."""
+        sums = [terms for name, terms in self.features.items() if name not in self.categorical]
+        return list(dict.fromkeys(column for terms in sums for column in terms))
 
     @property
     def others(self) -> list[str]:
@@ -54,9 +51,9 @@ class Roles:
 
 
 def assign_roles(
-    table: Table, options: TableOptions, info: UnitInfo | None, features: Features | None
+    table: Table, options: TableOptions, info: UnitInfo | None, fitted: Mapping[str, Any]
 ) -> Roles:
-    """Find the options' columns. `features` are those of an earlier table, to be found again."""
+    """Find the options' columns. The features in `fitted` are those of an earlier table."""
     columns = table.columns
 
     def optional(wanted: object, role: str) -> str | None:
@@ -73,7 +70,6 @@ def assign_roles(
         weight=optional(options.weight, "--weight"),
         psu=optional(options.psu, "--psu"),
         per=None if per_sum else optional(options.per, "--per"),
-        per_sum=per_sum,
         described={role: columns.find(wanted, f"--{role}") for role, wanted in described.items()},
     )
     _find_covariates(table, options, info, roles)
@@ -81,16 +77,39 @@ def assign_roles(
         roles.warnings.append(
             "--per sum divides by each row's sum of features. For the column 'sum', give --per SUM."
         )
-    if features is not None:
+    if "features" in fitted:
         roles.features = {
             name: [columns.find(term, "a feature of the map") for term in terms]
-            for name, terms in features.items()
+            for name, terms in fitted["features"].items()
         }
-    elif options.features is not None:
-        roles.features = _find_features(columns, as_list(options.features), roles.others)
+        roles.categorical = list(fitted.get("answers", ()))
     else:
-        _choose_features(table, roles)
+        _assign_features(table, options, roles)
+        if set(fitted.get("answers", roles.categorical)) != set(roles.categorical):
+            raise InputError(f"The map's categorical features are {listed(fitted['answers'])}.")
+    _find_bins(table, options, info, roles)
+    if (count := len(roles.features) - len(roles.categorical)) < 2 and options.center == "rows":
+        raise InputError(f"--center rows needs two numeric features or more, not {count}.")
+    if per_sum and not count:
+        raise InputError("--per sum needs numeric features, but all are categorical.")
     return roles
+
+
+def _assign_features(table: Table, options: TableOptions, roles: Roles) -> None:
+    """A categorical column is a feature, whether or not it is named among them."""
+    items = table.columns.choose(options.categorical, "--categorical", roles.others)
+    if options.features is not None:
+        roles.features = _find_features(table.columns, as_list(options.features), roles.others)
+    else:
+        _choose_features(table, roles, items)
+    for column in items:
+        if [column] not in roles.features.values():
+            if column in roles.features:
+                raise InputError(f"Two features are named {column!r}. Rename one: NEW=A+B.")
+            roles.features[column] = [column]
+    roles.categorical = [
+        name for name, terms in roles.features.items() if len(terms) == 1 and terms[0] in items
+    ]
 
 
 def _find_key(table: Table, options: TableOptions) -> list[str]:
@@ -108,7 +127,7 @@ def _find_key(table: Table, options: TableOptions) -> list[str]:
 def _find_covariates(
     table: Table, options: TableOptions, info: UnitInfo | None, roles: Roles
 ) -> None:
-    """Find the covariates and the binned columns, but for those that `info` provides."""
+    """Find the covariates, but for those that `info` provides."""
     columns, already = table.columns, [*roles.key, roles.described.get("label")]
 
     def in_info(wanted: str) -> bool:
@@ -124,26 +143,26 @@ def _find_covariates(
             name for found in columns.split(str(item), ",", expand) for name in found
         ]
     roles.covariates = list(dict.fromkeys(roles.covariates))
-    bins = parse_bins(options.bin)
+
+
+def _find_bins(table: Table, options: TableOptions, info: UnitInfo | None, roles: Roles) -> None:
+    columns, bins = table.columns, parse_bins(options.bin)
+    classes = [*roles.key, roles.described.get("label"), *roles.covariates]
+    classes += [roles.features[name][0] for name in roles.categorical]
     for wanted, ranges in bins.items():
-        if (column := columns.get(wanted)) in (*already, *roles.covariates) and column:
+        if (column := columns.get(wanted)) and column in classes:
             roles.bins[column] = ranges
-        elif not in_info(wanted):
+        elif info is None or info.table.columns.get(wanted) is None:
             raise InputError(
                 f"The bins of {columns.find(wanted, '--bin')!r} are not used. Name that column "
-                "in --unit, --label or --covariates as well."
+                "in --unit, --label, --covariates or --categorical as well."
             )
     if info is not None:
         info.read(roles.key, bins)
 
 
 def _find_features(columns: Columns, items: Sequence[object], taken: Collection[str]) -> Features:
-    def expand(term: str) -> list[str]:
-        if (exact := columns.get(term)) is not None:
-            return [exact]
-        if found := [name for name in columns.matching(term) if name not in taken]:
-            return found
-        raise columns.unknown(term, "--features")
+    expand = partial(columns.expand, role="--features", spared=taken)
 
     def add_up(formula: str) -> list[str]:
         terms = [name for found in columns.split(formula, "+", expand) for name in found]
@@ -170,24 +189,26 @@ def _find_features(columns: Columns, items: Sequence[object], taken: Collection[
     return features
 
 
-def _choose_features(table: Table, roles: Roles) -> None:
+def _choose_features(table: Table, roles: Roles, categorical: Collection[str]) -> None:
     """Take the numeric columns, judged by the first rows, and say so."""
-    taken = {*roles.others, *table.index}
+    taken = {*roles.others, *table.index, *categorical}
     free = [name for name in table.measured if name not in taken]
     first = next(table.batches(free), None) if free else None
     if free and first is None:
         raise InputError(f"{table.title} has no rows below its header.")
     cells = {name: first.cells[name] for name in free} if first else {}
     roles.features = {name: [name] for name in cells if holds_numbers(cells[name], table.typed)}
-    if not roles.features:
+    if not roles.features and not categorical:
         raise InputError(
             f"{table.title} has no numeric column without another role. Name the features with "
             f"--features; its columns are {listed(table.columns.named, 12)}."
         )
     left_out = [name for name in free if name not in roles.features]
-    if left_out or roles.key != table.index:  # a mapping of arrays leaves nothing to choose
+    chosen = [*roles.features, *categorical]
+    # A mapping of arrays leaves nothing to choose.
+    if left_out or roles.key != table.index or table.index == ["file"]:
         roles.warnings.append(
-            f"No features were named, so these are used: {listed(list(roles.features), 30)}."
+            f"No features were named, so these are used: {listed(chosen, 30)}."
             + (f" Left out as text or empty: {listed(left_out)}." if left_out else "")
         )
     if ids := [name for name in roles.features if looks_like_id(name, cells[name])]:
@@ -195,31 +216,6 @@ def _choose_features(table: Table, roles: Roles) -> None:
             f"Used as a feature, but looks like a row number or an id: {listed(ids)}. "
             "Name the real features with --features."
         )
-
-
-def holds_numbers(cells: pa.Array, typed: bool) -> bool:
-    """Say whether a column is numeric. A few stray words do not make it text: they are errors."""
-    if typed:
-        return is_number(cells) and cells.null_count < len(cells)
-    with suppress(pa.ArrowInvalid):
-        return not pc.all(pc.is_nan(cells.cast(pa.float64()))).as_py()
-    numeric, missing = look_numeric(cells.take(np.arange(0, len(cells), 1 + len(cells) // 2000)))
-    if missing.all():
-        numeric, missing = look_numeric(cells)
-    return bool(numeric.any()) and 2 * numeric.sum() >= (~missing).sum()
-
-
-def looks_like_id(name: str, cells: pa.Array) -> bool:
-    """Say whether a numeric column has an id's name, or counts upwards in whole numbers."""
-    if _ID_NAME.search(name) or re.search("[a-z]I[dD]$", name):
-        return True
-    try:
-        values = cells[:1000].cast(pa.int64()).to_numpy()
-    except pa.ArrowInvalid:
-        return False
-    steps = np.diff(values)
-    shuffled = len(values) > 20 and (np.diff(np.sort(values)) == 1).all()
-    return len(values) > 5 and bool((steps > 0).all() or (steps == 1).mean() > 0.8 or shuffled)
 
 
 def assign_codes(given: Codes, columns: Columns, roles: Roles) -> dict[str, list[str]]:

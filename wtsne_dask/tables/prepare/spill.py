@@ -10,7 +10,7 @@ import numpy as np
 
 
 class Spill:
-    """Named piles of rows of float64, all equally wide."""
+    """Named piles of rows of float64."""
 
     def __init__(self) -> None:
         self._piles: defaultdict[str, list[np.ndarray]] = defaultdict(list)
@@ -28,15 +28,16 @@ class Spill:
 
 class _DiskSpill(Spill):
     def __init__(self, folder: Path) -> None:
-        self._folder, self._width = folder, 0
+        self._folder = folder
+        self._widths: dict[str, int] = {}
 
     def append(self, pile: str, rows: np.ndarray) -> None:
-        self._width = rows.shape[1]
+        self._widths[pile] = rows.shape[1]
         with (self._folder / pile).open("ab") as file:
             file.write(rows.ravel().data)
 
     def read(self, pile: str) -> np.ndarray:
-        return np.fromfile(self._folder / pile).reshape(-1, self._width)
+        return np.fromfile(self._folder / pile).reshape(-1, self._widths[pile])
 
     def remove(self, pile: str) -> None:
         (self._folder / pile).unlink()

@@ -1,0 +1,134 @@
+"""Which units stay, and what became of the others and of every row."""
+
+import numpy as np
+
+from wtsne_dask.errors import InputError, listed
+from wtsne_dask.schema import Audit
+from wtsne_dask.tables.prepare.census import Census
+from wtsne_dask.tables.prepare.cleaning import LOST, USED, Cleaner
+from wtsne_dask.tables.prepare.filters import filter_warnings
+
+MOST_DROPPED_UNITS = 2000  # that the attributes name; the audit counts them all
+_MANY_ROWS = 0.1
+_UNANSWERED = "never answered"
+
+
+class Ledger:
+    """Made once all rows are read. Its arrays have an entry per unit, in the order of the ids."""
+
+    def __init__(self, cleaner: Cleaner, census: Census, min_samples: int) -> None:
+        self._cleaner, self._min_samples = cleaner, min_samples
+        order = census.units.order()
+        self._ids, self._features = census.units.values.take(order), list(cleaner.roles.features)
+        used, lost = self._used, self._lost = census.fates[order, USED], census.fates[order, LOST]
+        # Without imputing there is no count of answers, and every used row has them all.
+        self._answered = census.answered[order] if cleaner.imputing else used[:, None]
+        unanswered = (used > 0) & (self._answered == 0).any(axis=1)
+        self._why = {
+            "no usable row": (used == 0) & (lost > 0),
+            _UNANSWERED: unanswered,
+            "min_samples": (used > 0) & (used < min_samples) & ~unanswered,
+            "where": (used == 0) & (lost == 0),
+        }
+        self._stays = (used >= min_samples) & ~unanswered
+        if not self._stays.any():
+            raise self._nothing_left()
+        self.kept = order[self._stays]  # their numbers in the census
+        self.sizes, self.lost = used[self._stays], lost[self._stays]
+
+    def audit(self, row_size: np.ndarray, rows_imputed: int) -> Audit:
+        rows = {
+            **self._cleaner.dropped,
+            **{why: self._used[self._why[why]].sum() for why in (_UNANSWERED, "min_samples")},
+            "max_samples": self.sizes.sum() - row_size.sum(),
+        }
+        units = {why: self._why[why].sum() for why in ("where", *self._why)}
+        return Audit(
+            self._cleaner.rows_read,
+            int(row_size.sum()),
+            {reason: int(count) for reason, count in rows.items() if count},
+            {reason: int(count) for reason, count in units.items() if count},
+            rows_imputed,
+        )
+
+    def dropped_units(self) -> dict[str, str]:
+        """Return the reason for each id. The empty cells of a grid are too many, and no news."""
+        found: dict[str, str] = {}
+        for why, which in self._why.items():
+            if why == "no usable row" and self._cleaner.table.gaps_expected:
+                continue
+            for at in np.flatnonzero(which)[: MOST_DROPPED_UNITS - len(found)]:
+                lacks = [self._features[j] for j in np.flatnonzero(self._answered[at] == 0)]
+                reason = f"{why} {listed(lacks, 3)}" if why == _UNANSWERED else why
+                found[self._ids[at].as_py()] = reason
+        return found
+
+    def warnings(self) -> list[str]:
+        return [*filter_warnings(self._cleaner.filters), *self._on_rows(), *self._on_units()]
+
+    def _on_rows(self) -> list[str]:
+        """Report the rows that were dropped without being asked for."""
+        cleaner = self._cleaner
+        lost = {why: n for why, n in (+cleaner.dropped).items() if not why.startswith("where")}
+        wanted = cleaner.rows_read - cleaner.dropped.total() + sum(lost.values())
+        warnings = []
+        if cleaner.table.gaps_expected and (empty := lost.pop("missing feature", 0)):
+            units = self._why["no usable row"].sum()
+            warnings.append(
+                f"{empty:,} of {cleaner.rows_read:,} cells are empty and were left out"
+                + (f", and with them {units:,} units that have no other." if units else ".")
+            )
+        if not lost:
+            return warnings
+        reasons = ", ".join(f"{why}: {count:,}" for why, count in lost.items())
+        text = f"Dropped {sum(lost.values()):,} of {cleaner.rows_read:,} rows ({reasons})."
+        if gappy := lost.get("missing feature"):
+            gaps = ", ".join(f"{name!r} ({n:,})" for name, n in (+cleaner.gaps).most_common(3))
+            text += f" Most gaps are in {gaps}."
+            many = sum(lost.values()) > _MANY_ROWS * wanted and 2 * gappy > _MANY_ROWS * wanted
+            if many and not cleaner.imputing and len(self._features) > 1:
+                text += " --gaps impute keeps the rows that have at least half of their features."
+        return [*warnings, text]
+
+    def _on_units(self) -> list[str]:
+        """Name the units that lost most or all of their rows, or that rest on few answers."""
+        why, faulty = self._why, not self._cleaner.table.gaps_expected
+        thin = self._stays & (2 * self._answered.min(axis=1) < self._used)
+        cases = {
+            "Units that lost all their rows and are left out": why["no usable row"] & faulty,
+            self._unanswered_case(): why[_UNANSWERED],
+            "Units that --where leaves without rows": why["where"],
+            f"Units left out with fewer than {self._min_samples} rows": why["min_samples"],
+            "Units that lost most of their rows": self._stays & (self._lost > self._used) & faulty,
+            "Units in which most values of some feature are imputed": thin,
+        }
+        return [
+            f"{case}: {listed(self._ids.filter(which), 10)}."
+            for case, which in cases.items()
+            if which.any()
+        ]
+
+    def _unanswered_case(self) -> str:
+        lacked = np.flatnonzero((self._answered[self._why[_UNANSWERED]] == 0).any(axis=0))
+        names = listed([self._features[at] for at in lacked])
+        return f"Units left out because they never answered a feature ({names})"
+
+    def _nothing_left(self) -> InputError:
+        cleaner, title = self._cleaner, self._cleaner.table.title
+        if not cleaner.rows_read:
+            return InputError(f"{title} has no rows below its header.")
+        if largest := self._used[self._why["min_samples"]].max(initial=0):
+            return InputError(
+                f"No unit has {self._min_samples} usable rows; the largest has {largest}. "
+                "Lower --min-samples."
+            )
+        if self._why[_UNANSWERED].any():
+            return InputError(f"{self._unanswered_case()}: all. Leave such features out.")
+        reasons = ", ".join(f"{why}: {count:,}" for why, count in (+cleaner.dropped).items())
+        hints = filter_warnings(cleaner.filters)
+        if cleaner.dropped["missing feature"]:
+            hints.append(f"Most gaps are in {cleaner.gaps.most_common(1)[0][0]!r}.")
+            if not cleaner.imputing and len(self._features) > 1:
+                hints.append("--gaps impute keeps rows that have at least half of their features.")
+        remedy = " ".join([*hints, "Check the filters and the choice of columns."])
+        return InputError(f"No row of {title} is left ({reasons}). {remedy}")
