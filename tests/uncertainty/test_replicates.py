@@ -46,3 +46,17 @@ def test_rows_that_cannot_fit_are_refused(name, monkeypatch):
     monkeypatch.setattr(replicates, "task_memory", lambda: 1000)
     with pytest.raises(wt.InputError, match="max_samples="):
         getattr(wt, name)(units_from(random_clouds(5)))
+
+
+def test_the_checks_work_with_the_sliced_method():
+    rng = np.random.default_rng(0)
+    clouds = rng.normal(size=(16, 300, 2))
+    same = wt.distance_matrix(units_from(clouds), method="sliced").values[np.triu_indices(16, 1)]
+    clouds[::2] = np.sign(clouds[::2])  # other shapes with the same moments
+    units = units_from(clouds)
+    noise = wt.sampling_noise(wt.select_units(units, units["unit"].values[1::2]), method="sliced")
+    assert noise["noise"].mean() == pytest.approx(np.sqrt(np.mean(same**2)), rel=0.15)
+    found = wt.bootstrap(units, resamples=3, resolution="auto", method="sliced")
+    assert found["cluster"].values.tolist() == [0, 1] * 8
+    assert found["stability"].min() == 1
+    assert wt.permutation_test(units, permutations=19, method="sliced")["p_value"] == 0.05

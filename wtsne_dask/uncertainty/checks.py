@@ -25,8 +25,8 @@ class Check(NamedTuple):
 def refuse_impossible_checks(units: ScannedUnits, options: RunOptions) -> None:
     """Refuse, before any distance is measured, what could not be done afterwards."""
     options.clusters.check_units(len(units.ids))
-    check_bootstrap(units, options.checks)
-    check_permutations(units, options.checks)
+    check_bootstrap(units, options.metric, options.checks)
+    check_permutations(units, options.metric, options.checks)
 
 
 def planned_checks(units: ScannedUnits, results: xr.Dataset, options: RunOptions) -> list[Check]:

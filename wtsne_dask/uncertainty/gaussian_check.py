@@ -11,6 +11,7 @@ import xarray as xr
 
 from wtsne_dask.distances.local import pair_distances
 from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.methods.choice import recommended_method
 from wtsne_dask.distances.scanned import ScannedUnits, scanned
 from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.kernels.bures import bures_pairs
@@ -70,10 +71,16 @@ def check_gaussian(
             f"The Gaussian method misleads for {len(found)} of {len(pairs)} pairs of neighbours "
             f"that were solved exactly: {describe(source.dataset, one)!r} and "
             f"{describe(source.dataset, other)!r} are {gaussian:.3g} apart as Gaussians, but "
-            f"{exact:.3g} exactly, after allowing for sample size. Try --method exact."
+            f"{exact:.3g} exactly, after allowing for sample size. {_advice(source)}"
         )
     summary = {"gaussian_check": {"pairs": len(pairs), "misleading": misleading}}
     return xr.Dataset(attrs=Notes(warnings, measures=summary).attrs())
+
+
+def _advice(source: ScannedUnits) -> str:
+    if recommended_method(float(np.median(source.sizes)), source.dimension) == "sliced":
+        return "Try --method sliced, which suits such units better than --method exact."
+    return "Try --method exact."
 
 
 def _choose_pairs(

@@ -18,7 +18,7 @@ from wtsne_dask.units.packed import offsets_of
 
 RESOLUTIONS = (0.01, 0.03, 0.08, 0.15, 0.25, 0.4, 0.6, 1.0)
 MOST_UNITS, _FEWEST_UNITS = 2000, 40
-_VALUES_HELD, _ROWS_SOLVED = 2**23, 512
+_VALUES_HELD, _VECTOR_VALUES, _ROWS_SOLVED = 2**23, 2**25, 512
 # Few units agree by luck more often, so they are split more often.
 _UNITS_IN_ALL_SPLITS, _MOST_SPLITS = 1200, 8
 _CHEAP_SECONDS, _CLUSTER_SECONDS_PER_UNIT = 4.0, 5e-4
@@ -44,17 +44,19 @@ def plan_halves(source: ScannedUnits, metric: Metric) -> Plan:
     """Keep the work within that of the run's own distances, or within a few seconds."""
     method, d = method_for(metric), source.dimension
     units = min(len(source.ids), MOST_UNITS)
+    units = min(units, max(_VECTOR_VALUES // max(method.vector_size(d), 1), _FEWEST_UNITS))
     rows = max(_VALUES_HELD // (units * d), _ROWS_SOLVED) if method.cheap else _ROWS_SOLVED
-    sizes = np.quantile(source.sizes, np.linspace(0.02, 0.98, 25))
 
     def seconds(count: int, sizes: np.ndarray) -> float:
-        per_pair = method.pair_seconds(sizes[:, None], sizes, d).mean()
-        return float(per_pair * count * (count - 1) / 2) if metric.blend.shape else 0.0
+        per_unit = method.vector_seconds(sizes, d).mean()
+        per_unit += method.mean_pair_seconds(sizes, d) * (count - 1) / 2
+        return float(count * per_unit) if metric.blend.shape else 0.0
 
+    sizes = np.quantile(source.sizes, np.linspace(0.02, 0.98, 25))
     budget, halved = max(seconds(units, sizes), _CHEAP_SECONDS), np.minimum(sizes, rows) / 2
     # A split has two halves, and is repeated with the rows shuffled.
-    if (whole := 4 * seconds(units, halved)) > budget:
-        units = max(int(units * np.sqrt(budget / whole)), min(units, _FEWEST_UNITS))
+    while units > _FEWEST_UNITS and 4 * seconds(units, halved) > budget:
+        units = max(units * 9 // 10, _FEWEST_UNITS)
     each = 4 * seconds(units, halved)
     most = min(-(-_UNITS_IN_ALL_SPLITS // units), _MOST_SPLITS, budget // max(each, 1e-9))
     splits = max(int(most), 1)

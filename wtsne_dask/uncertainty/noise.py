@@ -32,7 +32,7 @@ RANDOM_DONORS, LARGEST_DONORS = 64, 4
 TOP_RUNG = 256
 _DONORS_PER_TASK = 16
 _ROWS_PER_RUNG, _MOST_DRAWS, _FEWEST_DRAWS = 2**14, 256, 2
-_ENTRIES_PER_RUNG = 2**20  # of covariances; the more features, the less one draw varies
+_ENTRIES_PER_RUNG = 2**20  # of summaries; the more features, the less one draw varies
 _LEAST_FREEDOM = 4  # a unit with fewer degrees of freedom borrows the rest from the others
 
 
@@ -167,7 +167,9 @@ def _measure_rung(
     rng = np.random.default_rng([seed, 2, size])
     lent = np.diff(donors.offsets)
     able = np.flatnonzero(pooled | (lent >= 2 * size))
-    draws = max(_ENTRIES_PER_RUNG // donors.samples.shape[1] ** 2, _FEWEST_DRAWS)
+    d = donors.samples.shape[1]
+    entries = max(d * d, method_for(shape).vector_size(d) // 2)
+    draws = max(_ENTRIES_PER_RUNG // entries, _FEWEST_DRAWS)
     turns = np.resize(able, min(_ROWS_PER_RUNG // size, _MOST_DRAWS, draws))
     drawn = np.array([rng.choice(count, 2 * size, replace=pooled) for count in lent[turns]])
     rows = (drawn + donors.offsets[turns, None]).ravel()

@@ -80,9 +80,10 @@ def _spread(source: ScannedUnits, error: np.ndarray, metric: Metric, seed: int) 
     """
     rng = np.random.default_rng([seed, 10])
     chosen = affordable(source, rng.permutation(len(error))[:_UNITS_IN_SPREAD], 2)
+    method, sizes, d = method_for(metric), source.sizes[chosen], source.dimension
+    chosen = chosen[np.cumsum(method.vector_seconds(sizes, d)) <= 2 * _SECONDS]
     first, second = rng.permutation(np.triu_indices(len(chosen), 1), axis=1)
-    sizes = source.sizes[chosen]
-    seconds = method_for(metric).pair_seconds(sizes[first], sizes[second], source.dimension)
+    seconds = method.pair_seconds(sizes[first], sizes[second], d)
     count = np.count_nonzero(np.cumsum(seconds) <= _SECONDS)
     if count < min(_FEWEST_PAIRS, len(error)):
         return np.inf

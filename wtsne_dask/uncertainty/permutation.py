@@ -48,10 +48,10 @@ def permutation_test(
     return portable(permutations_with(units, metric, options))
 
 
-def check_permutations(source: ScannedUnits, options: CheckOptions) -> None:
+def check_permutations(source: ScannedUnits, metric: Metric, options: CheckOptions) -> None:
     """Refuse, before any distance is measured, a test that could not be done."""
     if options.permutations:
-        check_rows_fit(source, "--permutations")
+        check_rows_fit(source, metric, "--permutations")
         if len(source.ids) < 2:
             raise InputError("The permutation test needs at least two units.")
 
@@ -60,11 +60,11 @@ def permutations_with(
     units: xr.Dataset | ScannedUnits, metric: Metric, options: CheckOptions
 ) -> xr.Dataset:
     """`permutation_test`, with the options as groups."""
+    source = scanned(units)
+    check_permutations(source, metric, options)
     # The shuffles allow for sample sizes already, and shrinkage would only hide differences.
-    method_for(metric)
     metric = replace(metric, shrink=False)
-    source, method = scanned(units), method_for(metric)
-    check_permutations(source, options)
+    method = method_for(metric)
     check_pairs_fit(source, method)
     blocks = load_blocks(source)
     pooled = blocks.rows.samples, blocks.rows.weight

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from dask.utils import format_bytes
 
+from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError
-from wtsne_dask.execution.memory import task_memory
+from wtsne_dask.execution.memory import task_memory, task_memory_in_words
 from wtsne_dask.execution.tasks import gather_tasks, run_tasks
+from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.readers import SampleReader
 from wtsne_dask.units.packed import PackedUnits, offsets_of
 
@@ -70,14 +72,15 @@ class Blocks(NamedTuple):
         return PackedUnits(samples, weight, offsets[self.edges if edges is None else edges])
 
 
-def check_rows_fit(source: ScannedUnits, flag: str) -> None:
+def check_rows_fit(source: ScannedUnits, metric: Metric, flag: str) -> None:
     """Refuse data that one task cannot hold: each repeat works on copies of all rows."""
     d = source.dimension
     needed = int(source.sizes.sum()) * 40 * (d + 3) + len(source.ids) * 40 * (d * d + 50)
-    if needed > (available := task_memory()):
+    needed += len(source.ids) * 8 * method_for(metric).vector_size(d)
+    if needed > task_memory():
         raise InputError(
             f"{flag} holds all {source.sizes.sum():,} rows in each task, which needs "
-            f"{format_bytes(needed)}; a task has {format_bytes(int(available))}. Use fewer "
+            f"{format_bytes(needed)}; a task has {task_memory_in_words()}. Use fewer "
             "workers, or fewer rows with --max-samples."
         )
 

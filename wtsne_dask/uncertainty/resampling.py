@@ -59,7 +59,7 @@ def bootstrap(
     source = scanned(units)
     check_enough_units(len(source.ids))
     clustering.check_units(len(source.ids))
-    check_bootstrap(source, options)
+    check_bootstrap(source, metric, options)
     neighbors = nearest_units(source, clustering.neighbors_needed(len(source.ids)), metric)
     clusters = find_clusters(source, neighbors, metric, clustering)
     found = bootstrap_with(source, clusters, metric, clustering, options)
@@ -69,10 +69,10 @@ def bootstrap(
     return portable(found.assign(cluster=("unit", clusters.values)))
 
 
-def check_bootstrap(source: ScannedUnits, options: CheckOptions) -> None:
+def check_bootstrap(source: ScannedUnits, metric: Metric, options: CheckOptions) -> None:
     """Refuse, before any distance is measured, a bootstrap that could not be done."""
     if options.bootstrap:
-        check_rows_fit(source, "--bootstrap")
+        check_rows_fit(source, metric, "--bootstrap")
         _find_pairs(source, options)
 
 
@@ -85,7 +85,7 @@ def bootstrap_with(
 ) -> xr.Dataset:
     """`bootstrap`, for clusters that were found with this metric and these options."""
     source, labels = scanned(units), np.asarray(clusters)
-    check_bootstrap(source, options)
+    check_bootstrap(source, metric, options)
     blocks, ends = load_blocks(source), _find_pairs(source, options)
     settled = cluster_options.at(Notes.of(clusters).measures["resolution_used"])
     stability, parts = np.zeros(len(labels)), []
