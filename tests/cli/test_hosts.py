@@ -131,7 +131,7 @@ def test_dask_mpi_under_mpirun(hosts, tmp_path):
     require(shutil.which("mpirun"), "MPI is not installed")
     contact, out = tmp_path / "scheduler.json", tmp_path / "out"
     launch = [shutil.which("mpirun"), "-np", "3", Path(sys.executable).with_name("dask-mpi")]
-    flags = ["--scheduler-file", contact, "--interface", INTERFACE, "--nthreads", "1", "--no-nanny"]
+    flags = ["--scheduler-file", contact, "--interface", INTERFACE, "--nthreads", "1"]
     leave = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     leave["OMPI_MCA_rmaps_base_oversubscribe"] = "1"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -31,3 +31,16 @@ def keywords(args: Namespace, *groups: Any) -> dict[str, Any]:
     """Return the groups' options that were given, as keywords of the Python functions."""
     names = [declared.name for group in groups for declared in fields(group)]
     return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
+
+
+def add_tables(parser: ArgumentParser, about: str) -> None:
+    """Add the source: one path, or several, as a shell makes of a pattern."""
+    parser.add_argument("table", metavar="TABLE", help=about)
+    parser.add_argument(
+        "more_tables", nargs="*", default=[], metavar="FILE", help="further files, read with it"
+    )
+
+
+def tables(args: Namespace) -> str | list[str]:
+    """Return the source that `add_tables` took."""
+    return [args.table, *args.more_tables] if args.more_tables else args.table

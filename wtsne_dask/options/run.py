@@ -64,10 +64,10 @@ class RunOptions(NamedTuple):
 RUN_GROUPS: tuple[Any, ...] = tuple(RunOptions.__annotations__.values())
 
 
-def command_line(table: str, parameters: Mapping[str, Any], out: str) -> str:
+def command_line(tables: list[str], parameters: Mapping[str, Any], out: str) -> str:
     """Return the shell command that repeats a run."""
     declared = {each.name: each for group in RUN_GROUPS for each in fields(group)}
-    words = ["wtsne", "run", table]
+    words = ["wtsne", "run", *tables]
     for name, value in parameters.items():
         if value not in (None, declared[name].default):
             words.extend(_spelled(declared[name], value))

@@ -12,6 +12,7 @@ import xarray as xr
 from wtsne_dask.distances.limits import check_matrix_fits, check_pairs_fit
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.distances.vectors import check_vectors_fit
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.findings.conclusions import refuse_impossible_findings
 from wtsne_dask.options.run import RunOptions
@@ -23,8 +24,9 @@ from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Notes, Reading
 from wtsne_dask.store.files import local_path
 from wtsne_dask.store.folder import OutputFolder
 from wtsne_dask.store.format import VERSION_KEY, read_attrs
+from wtsne_dask.store.rosters import remember_units
 from wtsne_dask.store.units import DamagedUnits, open_units, publish_units, save_units
-from wtsne_dask.tables.identity import source_identity
+from wtsne_dask.tables.identity import source_files, source_identity
 from wtsne_dask.uncertainty.checks import refuse_impossible_checks
 from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units, is_units
@@ -67,6 +69,7 @@ def take_in(
         removed = OutputFolder(store.parent).keep_only(units_basis(units), partly=True)
         if notes is not None:
             notes.warnings += removed
+        remember_units(store)
         publish_units(candidate, store, {_SOURCE_KEY: identity})
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -101,6 +104,7 @@ def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> Sca
     n = len(units.ids)
     check_enough_units(n)
     check_pairs_fit(units, method_for(options.metric))
+    check_vectors_fit(n, units.dimension, method_for(options.metric))
     if options.job.matrix:
         check_matrix_fits(n, store, 16 if store is None else CSV_BYTES_PER_DISTANCE)
     refuse_impossible_checks(units, options)
@@ -120,5 +124,7 @@ def input_files(source: Any, options: RunOptions) -> list[Path]:
 
 
 def named_files(source: Any) -> list[Path]:
-    """Return the files behind a source."""
-    return [Path(source).expanduser()] if isinstance(source, str | os.PathLike) else []
+    """Return the files behind a source. That it has none is for its reader to say."""
+    with suppress(InputError):
+        return source_files(source)
+    return []

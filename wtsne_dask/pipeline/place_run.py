@@ -18,7 +18,9 @@ from wtsne_dask.views.placed import write_placed
 _FILES = ("placed.csv", "placed.png")
 
 
-def place_table(saved: Path, table: str, out: Path, overrides: dict[str, Any]) -> xr.Dataset:
+def place_table(
+    saved: Path, table: str | list[str], out: Path, overrides: dict[str, Any]
+) -> xr.Dataset:
     """Write placed.csv and placed.png, and return the placed units."""
     home, folder = OutputFolder(store_in(saved).parent), OutputFolder(out)
     folder.check_spares([*named_files(table), *named_files(overrides.get("unit_info"))], _FILES)

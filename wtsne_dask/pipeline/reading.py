@@ -19,8 +19,11 @@ from wtsne_dask.units.layout import Piece
 def read_units(source: Any, *, options: TableOptions, store: StorePath | None = None) -> xr.Dataset:
     """Group a table's rows into units.
 
-    `source` is a path, a pandas or Dask frame, a frame indexed by unit (`unit=None`), or a
-    mapping from ids to 2-D arrays. Options are spelled as on the command line, or as lists.
+    `source` is a file, a folder, pattern or list of files, a pandas or Dask frame, a frame
+    indexed by unit (`unit=None`), an xarray Dataset or DataArray, an AnnData, a 3-D array, or a
+    mapping from ids to arrays.
+
+    Options are spelled as on the command line, or as lists.
     With `store` the rows stream into that zarr store, and the result is backed by it.
 
     The attributes hold the `preparation`, the `audit` of dropped rows and any `warnings`.

@@ -22,14 +22,17 @@ def start_record(
 ) -> RunRecord:
     """Return the record of a run as far as it is known once the units are read."""
     parameters = json.loads(json.dumps(options.values(), default=_plain))
-    table = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    paths = source if isinstance(source, list | tuple) else [source]
+    on_disk = paths and all(isinstance(path, str | os.PathLike) for path in paths)
     folder = "DIR" if out is None else os.fspath(out)
-    if table is None and out is not None:  # data from memory now lives in the store
+    if not on_disk and out is not None:  # data from memory now lives in the store
         reading = {name for name in vars(options.table) if name != "seed"}
         flags = {name: value for name, value in parameters.items() if name not in reading}
-        command = command_line(f"{folder}/store.zarr", flags, folder)
+        command = command_line([f"{folder}/store.zarr"], flags, folder)
     else:
-        command = command_line(table or "TABLE", parameters, folder)
+        command = command_line(
+            [*map(os.fspath, paths)] if on_disk else ["TABLE"], parameters, folder
+        )
     versions = {"wtsne_dask": __version__, "python": platform.python_version()}
     versions.update({name: version(name) for name in _LIBRARIES})
     read, features = Reading.of(units), [str(name) for name in units["feature"].values]

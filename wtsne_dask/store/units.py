@@ -53,6 +53,8 @@ def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) ->
     `header` is the units without their row variables. Each piece holds the next rows of
     `samples`, `weight` and perhaps `psu`.
     """
+    from wtsne_dask.store.rosters import remember_units  # which opens units
+
     with writing(path) as root:
         staging = root / ".incoming"
         try:
@@ -61,6 +63,7 @@ def write_units(header: xr.Dataset, pieces: Iterable[Piece], path: StorePath) ->
             if root.name == STORE_NAME:
                 OutputFolder(root.parent).keep_only({})
             remove_group(root / "sweep")
+            remember_units(root)
             publish_units(staging, root)
         finally:
             shutil.rmtree(staging, ignore_errors=True)

@@ -6,7 +6,7 @@ The table is prepared like the run's, with the run's scaling. Flags say what dif
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from wtsne_dask.cli.flags import add_flags, keywords
+from wtsne_dask.cli.flags import add_flags, add_tables, keywords, tables
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.options.table import TableOptions
 from wtsne_dask.options.workers import WorkerOptions
@@ -15,7 +15,7 @@ from wtsne_dask.options.workers import WorkerOptions
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", type=Path, help="output folder of `wtsne run`")
-    add("table", metavar="TABLE", help="a row per sample of the new units")
+    add_tables(parser, "a row per sample of the new units")
     add("-o", "--out", type=Path, metavar="DIR", help="folder for the results [the run's]")
     add_flags(parser, TableOptions, WorkerOptions, omit=("transform", "scale"))
 
@@ -26,11 +26,11 @@ def execute(args: Namespace) -> None:
     from wtsne_dask.cli.workers import workers
     from wtsne_dask.pipeline.place_run import place_table
     from wtsne_dask.progress import showing
-    from wtsne_dask.store.results import store_in
+    from wtsne_dask.store.files import store_in
 
     out = args.out or store_in(args.folder).parent
     with workers(where), showing(True):
-        placed = place_table(args.folder, args.table, out, keywords(args, TableOptions))
+        placed = place_table(args.folder, tables(args), out, keywords(args, TableOptions))
     warn(placed.attrs["warnings"])
     audit = placed.attrs["audit"]
     rows = f"{audit['rows_used']:,} of {audit['rows_read']:,} rows"

@@ -6,7 +6,7 @@ The same command again resumes, and reuses every distance that still applies.
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from wtsne_dask.cli.flags import add_flags, keywords
+from wtsne_dask.cli.flags import add_flags, add_tables, keywords, tables
 from wtsne_dask.cli.messages import compile_notice, report_price, report_run
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.run import RUN_GROUPS, RunOptions
@@ -14,7 +14,7 @@ from wtsne_dask.options.workers import WorkerOptions
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("table", metavar="TABLE", help="a row per sample, or a store of units")
+    add_tables(parser, "a row per sample; a folder or pattern of files; or a store of units")
     parser.add_argument("-o", "--out", metavar="DIR", help="folder for the results")
     add_flags(parser, *RUN_GROUPS, WorkerOptions)
 
@@ -22,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 def execute(args: Namespace) -> None:
     if args.out is None and not args.dry_run:
         raise InputError("Name a folder for the results with -o DIR.")
-    run_and_report(lambda: args.table, args)
+    run_and_report(lambda: tables(args), args)
 
 
 def run_and_report(source: Any, args: Namespace) -> None:
