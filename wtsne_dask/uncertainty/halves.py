@@ -105,11 +105,12 @@ def _cluster_half(
         order = order[np.argsort(owner[order], kind="stable")]
     taken = (np.arange(len(owner)) % 2 == side) & (counts > 1)[owner]
     sizes = np.bincount(owner[taken])
-    half = blocks.dealt(order[taken], offsets_of(sizes[sizes > 0]))
+    # The luck of imputing and of Leiden must not count as agreement, so each half has its own.
+    own = rng.spawn(2)[side]
+    half = blocks.dealt(order[taken], own, offsets_of(sizes[sizes > 0]))
     k = options.neighbors_needed(len(half.offsets) - 1)
     index, _ = local_neighbors(half, k, fitted_to(half, metric, design_effect))
-    # Leiden's own luck must not count as agreement, so each half has a seed of its own.
-    seed = int(rng.integers(2**31, size=2)[side])
+    seed = int(own.integers(2**31))
     # An empty context keeps the bars of these many small stages quiet.
     return [
         Context().run(leiden, index, ClusterOptions(k=k, resolution=resolution, seed=seed))

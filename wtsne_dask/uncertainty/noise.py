@@ -24,9 +24,16 @@ from wtsne_dask.options.seed import Seeded
 from wtsne_dask.schema import Notes
 from wtsne_dask.store.readers import SampleReader
 from wtsne_dask.uncertainty.noise_verdict import NEIGHBORS, against_noise
-from wtsne_dask.uncertainty.replicates import Sample, affordable, alternate, as_packed, thinned
+from wtsne_dask.uncertainty.replicates import (
+    VALUES_READ,
+    Sample,
+    affordable,
+    alternate,
+    as_packed,
+    thinned,
+)
 from wtsne_dask.units.attributes import portable
-from wtsne_dask.units.packed import PackedUnits
+from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 RANDOM_DONORS, LARGEST_DONORS = 64, 4
 TOP_RUNG = 256
@@ -81,13 +88,35 @@ def noise_with(
 def _squared_noise(
     source: ScannedUnits, donors: np.ndarray, metric: Metric, seed: int
 ) -> np.ndarray:
-    variance, n_eff = _total_variance(source.moments), source.moments.n_eff
-    mean2 = 2 * variance / n_eff
+    variance = _total_variance(source.moments)
+    n_eff, imputing = source.moments.n_eff, _imputing_effect(source)
+    mean2 = 2 * variance / n_eff * imputing
     mean_factor, shape_factor = metric.blend
     squared = mean_factor * mean2
     if shape_factor:
-        squared += shape_factor * _shape_noise(source, donors, variance, metric, seed)
+        size = n_eff / (2 * imputing - 1)  # a covariance suffers from the gaps of two features
+        size = np.maximum(size, np.minimum(n_eff, 2))
+        squared += shape_factor * _shape_noise(source, donors, variance, size, metric, seed)
     return squared + (mean_factor if metric.p == 2 else 1) * (source.design_effect - 1) * mean2
+
+
+def _imputing_effect(source: ScannedUnits) -> np.ndarray | float:
+    """Return how much imputing inflates the variance of each unit's mean.
+
+    With a share g of a feature filled in from random donors, it is 1 / (1 − g) + g. Donors that
+    are matched on the other features do somewhat better.
+    """
+    if "imputed" not in source.dataset:
+        return 1.0
+    imputed, offsets = source.dataset["imputed"].variable, offsets_of(source.sizes)
+    counts, step = np.zeros_like(source.moments.mean), max(VALUES_READ // 4 // source.dimension, 1)
+    for start in range(0, len(imputed), step):
+        row, feature = np.nonzero(imputed[start : start + step].values)
+        np.add.at(counts, (np.searchsorted(offsets, start + row, "right") - 1, feature), 1)
+    sizes, factor = source.sizes[:, None], source.moments.factor
+    effect = sizes / np.maximum(sizes - counts, 1) + counts / sizes
+    by_feature = np.einsum("uij,uij->i", factor, factor) + np.finfo(float).tiny
+    return np.average(effect, axis=1, weights=by_feature)
 
 
 def _total_variance(moments: Moments) -> np.ndarray:
@@ -110,7 +139,12 @@ def _choose_donors(source: ScannedUnits, seed: int) -> np.ndarray:
 
 
 def _shape_noise(
-    source: ScannedUnits, chosen: np.ndarray, variance: np.ndarray, metric: Metric, seed: int
+    source: ScannedUnits,
+    chosen: np.ndarray,
+    variance: np.ndarray,
+    size: np.ndarray,
+    metric: Metric,
+    seed: int,
 ) -> np.ndarray:
     """Return each unit's expected shape² between two independent samples of its size."""
     unitless = metric.covariance == "correlation"
@@ -139,7 +173,7 @@ def _shape_noise(
     n_eff, level = np.array(rungs).T
     # Well above d rows, the error of a smooth function of the moments falls as 1/n.
     regular = method_for(metric).bound().tight and top >= 8 * source.dimension
-    curve = _read_curve(source.moments.n_eff, n_eff, level, regular)
+    curve = _read_curve(size, n_eff, level, regular)
     if metric.p == 2:  # a unit with nearly all its weight on one row has hardly any shape
         curve *= np.clip(2 - 2 / source.moments.n_eff, 0, 1)
     return scale * curve

@@ -67,11 +67,13 @@ def permutations_with(
     method = method_for(metric)
     check_pairs_fit(source, method)
     blocks = load_blocks(source)
-    pooled = blocks.rows.samples, blocks.rows.weight
+    # Gaps are filled afresh for the pool and the statistic too, just as for every shuffle.
+    everyone, rng = np.arange(blocks.edges[-1]), np.random.default_rng([options.seed, 11])
+    pooled = blocks.dealt(everyone, rng, blocks.edges[[0, -1]])[:2]
     if metric.blend.shape and not method.cheap:
         pooled = _condensed(pooled, np.random.default_rng([options.seed, 4]))
     shared = (blocks, pooled, metric)
-    (statistic,) = gather_tasks(_statistic, [(None,)], stage="permutations", shared=shared)
+    (statistic,) = gather_tasks(_statistic, [(rng, False)], stage="permutations", shared=shared)
     count = int(options.permutations)
     null = np.array(
         list(repeat(_statistic, *shared, count=count, seed=options.seed, stage="permutations"))
@@ -111,12 +113,12 @@ def _condensed(pooled: Sample, rng: np.random.Generator) -> Sample:
 
 
 def _statistic(
-    blocks: Blocks, pooled: Sample, metric: Metric, rng: np.random.Generator | None
+    blocks: Blocks, pooled: Sample, metric: Metric, rng: np.random.Generator, shuffled: bool = True
 ) -> float:
-    """Return the statistic after a shuffle, or without `rng` of the data as they are."""
+    """Return the statistic after a shuffle, or else of the data as they are."""
     count, n = blocks.edges[-1], len(blocks.edges) - 1
     samples, weight, offsets = blocks.dealt(
-        np.arange(count) if rng is None else rng.permutation(count)
+        rng.permutation(count) if shuffled else np.arange(count), rng
     )
     with_pool = PackedUnits(
         np.concatenate([samples, pooled[0]]),

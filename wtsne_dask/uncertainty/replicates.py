@@ -13,7 +13,8 @@ from wtsne_dask.execution.memory import task_memory, task_memory_in_words
 from wtsne_dask.execution.tasks import gather_tasks, run_tasks
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.readers import SampleReader
-from wtsne_dask.units.packed import PackedUnits, offsets_of
+from wtsne_dask.tables.prepare.refilling import Refill, refiller
+from wtsne_dask.units.packed import PackedUnits, offsets_of, rows_of
 
 Sample = tuple[np.ndarray, np.ndarray]  # rows and their weights
 
@@ -53,6 +54,13 @@ def alternate(packed: PackedUnits) -> tuple[np.ndarray, np.ndarray]:
     return first, first + 1
 
 
+class Gaps(NamedTuple):
+    """Which values were imputed, and the way to impute them again."""
+
+    imputed: np.ndarray
+    refill: Refill
+
+
 class Blocks(NamedTuple):
     """The rows that are drawn or shuffled together: single rows, or primary sampling units.
 
@@ -62,20 +70,32 @@ class Blocks(NamedTuple):
 
     rows: PackedUnits  # one entry per block
     edges: np.ndarray  # unit u owns the blocks edges[u]:edges[u + 1]
+    gaps: Gaps | None = None
 
-    def dealt(self, chosen: np.ndarray, edges: np.ndarray | None = None) -> PackedUnits:
+    def dealt(
+        self,
+        chosen: np.ndarray,
+        rng: np.random.Generator | None = None,
+        edges: np.ndarray | None = None,
+    ) -> PackedUnits:
         """Return the units that result when block chosen[i] takes the place of block i.
 
-        With `edges`, unit u gets the blocks chosen[edges[u]:edges[u + 1]] instead.
+        An imputed value copies a donor of its old unit, so with `rng` it is imputed again in its
+        new one. With `edges`, unit u gets the blocks chosen[edges[u]:edges[u + 1]].
         """
-        samples, weight, offsets = self.rows.take(chosen)
-        return PackedUnits(samples, weight, offsets[self.edges if edges is None else edges])
+        numbers, offsets = rows_of(self.rows.offsets, chosen)
+        samples, weight = self.rows.samples.take(numbers, axis=0), self.rows.weight.take(numbers)
+        offsets = offsets[self.edges if edges is None else edges]
+        if self.gaps is not None and rng is not None:
+            samples = self.gaps.refill(samples, self.gaps.imputed[numbers], weight, offsets, rng)
+        return PackedUnits(samples, weight, offsets)
 
 
 def check_rows_fit(source: ScannedUnits, metric: Metric, flag: str) -> None:
     """Refuse data that one task cannot hold: each repeat works on copies of all rows."""
     d = source.dimension
     needed = int(source.sizes.sum()) * 40 * (d + 3) + len(source.ids) * 40 * (d * d + 50)
+    needed += ("imputed" in source.dataset) * int(source.sizes.sum()) * 40 * d
     needed += len(source.ids) * 8 * method_for(metric).vector_size(d)
     if needed > task_memory():
         raise InputError(
@@ -131,8 +151,10 @@ def _as_blocks(source: ScannedUnits, packed: PackedUnits, numbers: np.ndarray) -
         samples, weight = samples[order], weight[order]
         starts[1:-1] = np.diff(psu[order]) != 0
         starts[offsets] = True
-    bounds = np.flatnonzero(starts)
-    return Blocks(PackedUnits(samples, weight, bounds), np.searchsorted(bounds, offsets))
+    bounds, gaps = np.flatnonzero(starts), None
+    if (refill := refiller(source.dataset)) and (imputed := of_rows("imputed")[order]).any():
+        gaps = Gaps(imputed, refill)
+    return Blocks(PackedUnits(samples, weight, bounds), np.searchsorted(bounds, offsets), gaps)
 
 
 def block_name(source: ScannedUnits) -> str:

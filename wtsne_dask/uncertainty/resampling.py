@@ -154,7 +154,7 @@ def _resample(
     """Return each unit's overlap, and the pairs' distances, in one resample."""
     counts = np.diff(blocks.edges)
     drawn = np.repeat(blocks.edges[:-1], counts) + rng.integers(np.repeat(counts, counts))
-    packed = blocks.dealt(drawn)
+    packed = blocks.dealt(drawn, rng)
     method = fitted_to(packed, metric, design_effect)
     parts = _pair_parts(packed.take(ends), method) if len(ends) else {}
     if not labels.any():
