@@ -1,12 +1,11 @@
 """CSV and its relatives. Every line of the file ends up in a row, in a count or in an error."""
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -18,10 +17,15 @@ import pyarrow.csv
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.file import FileOptions
-from wtsne_dask.tables.cells.numbers import look_numeric
 from wtsne_dask.tables.cells.text import is_blank
 from wtsne_dask.tables.formats.archives import open_bytes
-from wtsne_dask.tables.formats.sheet import HEAD_ROWS, Sheet, is_empty, names_any
+from wtsne_dask.tables.formats.dialect import (
+    detect_separator,
+    may_be_decimal_comma,
+    read_rows,
+    swallows_rows,
+)
+from wtsne_dask.tables.formats.sheet import HEAD_ROWS, Sheet, is_empty
 from wtsne_dask.tables.formats.table import Batch, join_batches
 
 # Small blocks are parsed in the same memory again and again. Large batches show a decimal mark.
@@ -32,12 +36,8 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _NAME_ENCODING = (
     "Name its encoding: --encoding cp1252 if it was saved on Windows, or mac_roman on an old Mac."
 )
-# Where several fit, the comma may be a decimal mark and the space part of a name.
-_SEPARATORS = "\t;,| "
 _PADDING = re.compile(r"^ +| (?= |$)", re.MULTILINE)
 _MOST_LINES_IN_A_ROW = 100_000
-# A column of shapes or free text can pass the csv module's limit, used or not.
-csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
 
 
 class _Record(NamedTuple):
@@ -49,7 +49,7 @@ class _Record(NamedTuple):
 class Delimited(Sheet):
     """A text file, read a block of lines at a time.
 
-    Arrow parses the blocks in which every line is one whole row, and the csv module the others.
+    Arrow parses the blocks whose rows are all of one width, and the csv module the others.
     """
 
     row_word = "line"
@@ -62,7 +62,7 @@ class Delimited(Sheet):
             if "\0" in "".join(lines[:1]):
                 raise self._not_text()
             below = lines[(options.header_row or 1) - 1 :]
-            self.separator = options.separator or _detect_separator(below, expected)
+            self.separator = options.separator or detect_separator(below, expected)
             self.head = list(self._records(lines, text, 0))
         super().__init__(path.name, [record.cells for record in self.head], options, expected)
         self.format.update(encoding=self.encoding, separator=self.separator)
@@ -77,7 +77,7 @@ class Delimited(Sheet):
         usual = int(np.bincount(widths).argmax()) if widths else len(self.header)
         self.width = max(self.needed, usual)
         for record in self.head:
-            self._check_quotes(record)
+            self._check_quotes(record.lines, record.start)
 
     def cells(self, names: Sequence[str]) -> Iterator[Batch]:
         size = self.path.stat().st_size
@@ -98,16 +98,42 @@ class Delimited(Sheet):
                     parts = []
 
     def _regular(self, block: str, names: Sequence[str], done: int) -> tuple[Batch, int] | None:
-        """Return the rows and the number of lines, unless some line is not one whole row."""
+        """Return the rows and the number of lines, if the block holds whole rows of one width."""
         quoted = '"' in block
         if self.separator == " ":  # several count as one, but not within quotes
             block, padded = _PADDING.subn("", block)
             if padded and quoted:
                 return None
-        fields = {name: str(self.columns.position[name]) for name in names}
-        beyond = [str(at) for at in range(len(self.header), self.width)]
-        wanted = [*fields.values(), *beyond]
-        data = (block + "\n").encode()  # a quote that the last line leaves open swallows this one
+        places = {name: self.columns.position[name] for name in names}
+        beyond = range(len(self.header), self.width)
+        if (columns := self._parse(block, [*places.values(), *beyond])) is None:
+            return None
+        # The lines before each row. The last row is the empty one that `_parse` adds.
+        starts = np.arange(len(next(iter(columns.values()))))
+        if quoted and starts[-1] != (count := block.count("\n")):
+            every = self._parse(block, range(self.width)) or {}
+            breaks = sum(pc.count_substring(cells, "\n").to_numpy() for cells in every.values())
+            starts[1:] += np.cumsum(breaks)[:-1]
+            if starts[-1] != count:  # a cell is still open
+                return None
+        if any(not _blank(columns[at]).all() for at in beyond):
+            return None
+        # A row that is blank so far may yet hold something in the columns that are not in use.
+        empty, tall = np.ones(len(starts) - 1, bool), np.diff(starts) > 1
+        for cells in columns.values():
+            if not np.logical_and(empty, _blank(cells[:-1]), out=empty).any():
+                break
+        lines = io.StringIO(block).readlines() if (empty | tall).any() else []
+        for at in np.flatnonzero(empty | tall):
+            own = lines[starts[at] : starts[at + 1]]
+            self._check_quotes(own, done + starts[at] + 1)
+            empty[at] = empty[at] and is_empty(next(read_rows(own, self.separator)))
+        batch = Batch({n: columns[at][:-1] for n, at in places.items()}, done + 1 + starts[:-1])
+        return batch.keep(~empty), int(starts[-1])
+
+    def _parse(self, block: str, places: Iterable[int]) -> dict[int, pa.Array] | None:
+        """Return these columns as text, and below them an empty row, unless a quote swallows it."""
+        data, wanted = (block + "\n").encode(), list(map(str, places))
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data),
@@ -126,24 +152,9 @@ class Delimited(Sheet):
                     check_utf8=False,
                 ),
             )
-        except pa.ArrowInvalid:
+        except pa.ArrowInvalid:  # rows of another width
             return None
-        count = table.num_rows - 1
-        if quoted and count != block.count("\n"):
-            return None
-        columns = {at: table[at].combine_chunks().fill_null("")[:count] for at in wanted}
-        if any(not _blank(columns[at]).all() for at in beyond):
-            return None
-        rows = np.arange(done + 1, done + count + 1)
-        batch = Batch({name: columns[at] for name, at in fields.items()}, rows)
-        empty = np.ones(count, bool)
-        for at in wanted:
-            if not np.logical_and(empty, _blank(columns[at]), out=empty).any():
-                return batch, count
-        lines = block.split("\n")  # the columns that are not in use may yet hold something
-        rest = csv.reader((lines[at] for at in np.flatnonzero(empty)), delimiter=self.separator)
-        empty[empty] = [is_empty(cells) for cells in rest]
-        return batch.keep(~empty), count
+        return {int(at): table[at].combine_chunks().fill_null("") for at in wanted}
 
     def _irregular(
         self, block: str, text: IO[str], names: Sequence[str], done: int
@@ -152,7 +163,7 @@ class Delimited(Sheet):
         rows, starts, count = [], [], 0
         for record in self._records(io.StringIO(block).readlines(), text, done):
             cells, count = record.cells, count + len(record.lines)
-            self._check_quotes(record)
+            self._check_quotes(record.lines, record.start)
             if is_empty(cells):
                 continue
             if len(cells) == 1 < self.needed and len(record.lines) == 1:
@@ -187,7 +198,7 @@ class Delimited(Sheet):
                 "Close or remove it."
             )
 
-        reader = _reader(feed(), self.separator)
+        reader = read_rows(feed(), self.separator)
         while done < end:
             cells = next(reader)
             if self.separator == " " and taken[-1].rstrip("\n").endswith(" "):
@@ -195,22 +206,12 @@ class Delimited(Sheet):
             yield _Record(cells, taken, done + 1)
             done, taken = done + len(taken), []
 
-    def _check_quotes(self, record: _Record) -> None:
+    def _check_quotes(self, lines: list[str], start: int) -> None:
         """Refuse a cell of several lines that is really two stray quotes with rows between them."""
-        if len(record.lines) == 1:
-            return
-        try:
-            next(_reader(record.lines, self.separator, strict=True))
-        except csv.Error:
-            stray = True
-        else:
-            first, *later = (line.rstrip("\n").split(self.separator) for line in record.lines)
-            alike = [row for row in later if len(row) >= self.needed]
-            stray = len(first) >= self.needed > 1 and any(_fits(first, row) for row in alike)
-        if stray:
+        if len(lines) > 1 and swallows_rows(lines, self.separator, self.needed):
             raise InputError(
-                f"A quotation mark in line {record.start:,} of {self.title} opens a cell that "
-                f"runs on to line {record.start + len(record.lines) - 1:,} and seems to swallow "
+                f"A quotation mark in line {start:,} of {self.title} opens a cell that "
+                f"runs on to line {start + len(lines) - 1:,} and seems to swallow "
                 "rows. Remove the stray mark or, if it is one cell, its line breaks."
             )
 
@@ -226,7 +227,7 @@ class Delimited(Sheet):
             return False
         lines = [self.head[self.header_at].lines[0], *(record.lines[0] for record in records)]
         quoted = all(line.startswith('"') for line in lines)
-        return self.separator != "," or quoted or not all(map(_may_be_decimal_comma, rows))
+        return self.separator != "," or quoted or not all(map(may_be_decimal_comma, rows))
 
     def _detect_encoding(self) -> str:
         with open_bytes(self.path, self.member) as (stream, _):
@@ -253,44 +254,6 @@ class Delimited(Sheet):
                 raise InputError(
                     f"{self.title} is not {self.encoding} throughout. {_NAME_ENCODING}"
                 ) from error
-
-
-def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ", strict=strict)
-
-
-def _detect_separator(lines: list[str], expected: Sequence[str]) -> str:
-    """Take the one that cuts the longest run of lines alike, which titles and notes cannot."""
-
-    def merit(separator: str) -> tuple[bool, int]:
-        rows = [row for row in _reader(lines, separator) if not is_empty(row)]
-        best, run, headed = (False, 0), 0, False
-        for above, row in pairwise([[], *rows]):
-            alike = len(above) == len(row) or _filled(above) == _filled(row)
-            run = (run + 1 if alike else 1) if len(row) > 1 else 0
-            headed = headed if run > 1 else names_any(row, expected) or names_any(above, expected)
-            best = max(best, (run > 1 and headed and separator != " ", run))
-        return best
-
-    merits = {separator: merit(separator) for separator in _SEPARATORS}
-    best = max(merits, key=merits.__getitem__)
-    return best if merits[best][1] else ","  # a single column
-
-
-def _filled(row: list[str]) -> int:
-    """Count the cells up to the last that holds something."""
-    return next((at + 1 for at in reversed(range(len(row))) if row[at].strip()), 0)
-
-
-def _fits(row: list[str], other: list[str]) -> bool:
-    """Say whether another line has numbers, or gaps, wherever a row has numbers."""
-    count = min(len(row), len(other))
-    numeric = look_numeric(pa.array(row[:count]))[0]
-    return bool(np.logical_or(*look_numeric(pa.array(other[:count])))[numeric].all())
-
-
-def _may_be_decimal_comma(row: list[str]) -> bool:
-    return any(re.fullmatch(r" *[-+−]?[\d.]+,\d+ *", f"{a},{b}") for a, b in pairwise(row))
 
 
 def _blank(cells: pa.Array) -> np.ndarray:
