@@ -40,7 +40,7 @@ def ingest(folder: Path, kind: str, rows: int) -> Result:
     folder.mkdir()
     table, store = folder / f"rows.{kind.lower()}", folder / "store.zarr"
     written = apart(write_rows, table, rows)
-    seconds, peak = apart(read_rows, table, store)
+    seconds, peak = apart(read_rows, table, store, "unit", FEATURES)
     count = apart(check_store, store, *written)
     shutil.rmtree(folder)
     return Result(
@@ -76,10 +76,12 @@ def write_rows(path: Path, rows: int) -> tuple[np.ndarray, np.ndarray]:
     return sizes, totals
 
 
-def read_rows(table: Path, store: Path) -> tuple[float, float]:
+def read_rows(
+    source: Any, store: Path, unit: str | None, features: list[str]
+) -> tuple[float, float]:
     """Return the seconds taken and this process's peak resident GiB."""
     start = time.perf_counter()
-    wt.read_units(table, unit="unit", features=FEATURES, store=store)
+    wt.read_units(source, unit=unit, features=features, store=store)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return time.perf_counter() - start, peak / (2**30 if sys.platform == "darwin" else 2**20)
 

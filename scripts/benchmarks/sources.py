@@ -1,0 +1,74 @@
+"""Peak memory of reading a 4 GB grid on Dask, and a folder of 500 files, into a store."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import xarray as xr
+from harness import Result, duration
+from ingest import apart, read_rows
+
+import wtsne_dask as wt
+
+GRID = {"time": 1000, "lat": 500, "lon": 500}
+CHUNKS = (20, 500, 500)
+VARIABLES = ["heat", "salt", "east", "north"]  # each 1 GB of float32
+LAND_ROWS = 100
+FILES, FILE_ROWS, FILE_FEATURES = 500, 100_000, ["a", "b", "c", "d"]
+LIMIT_GIB = 2
+
+
+def measure(folder: Path) -> Iterator[Result]:
+    store = folder / "store.zarr"
+    cost = apart(read_grid, store)
+    cells = (GRID["lat"] - LAND_ROWS) * GRID["lon"]
+    apart(check_store, store, cells, GRID["time"])
+    yield result(f"a grid of 4 GB on Dask into {cells:,} stored units", *cost)
+    shutil.rmtree(store)
+    apart(write_files, files := folder / "files")
+    cost = apart(read_rows, files, store, None, FILE_FEATURES)
+    apart(check_store, store, FILES, FILE_ROWS)
+    yield result(f"{FILES} CSV files of {FILE_ROWS:,} rows into a store", *cost)
+    shutil.rmtree(files)
+    shutil.rmtree(store)
+
+
+def result(job: str, seconds: float, peak: float) -> Result:
+    return Result(
+        job, f"{peak:.2f} GiB, {duration(seconds)}", f"< {LIMIT_GIB} GiB", peak < LIMIT_GIB
+    )
+
+
+def read_grid(store: Path) -> tuple[float, float]:
+    """The first variable is the time step, and is NaN over a band of land."""
+    shape, rng = tuple(GRID.values()), da.random.default_rng(0)
+    arrays = {
+        name: (list(GRID), rng.random(shape, np.float32, chunks=CHUNKS)) for name in VARIABLES
+    }
+    grid = xr.Dataset(arrays, {dim: np.arange(n, dtype=np.float32) for dim, n in GRID.items()})
+    first = VARIABLES[0]
+    grid[first] = (0 * grid[first] + grid["time"]).where(grid["lat"] >= LAND_ROWS)
+    return read_rows(grid, store, "lat,lon", VARIABLES)
+
+
+def write_files(folder: Path) -> None:
+    """The first column is the row's number."""
+    folder.mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(FILES):
+        values = rng.integers(10_000, size=(len(FILE_FEATURES) - 1, FILE_ROWS))
+        table = pa.table([np.arange(FILE_ROWS), *values], FILE_FEATURES)
+        pyarrow.csv.write_csv(table, folder / f"sample{number}.csv")
+
+
+def check_store(store: Path, count: int, size: int) -> None:
+    """Every unit must hold all its rows, in their order."""
+    units = wt.open_units(store)
+    ends = [units["samples"][rows, 0].values for rows in (slice(size), slice(-size, None))]
+    whole = units.sizes["unit"] == count and (units["row_size"] == size).all()
+    if not whole or (np.array(ends) != np.arange(size)).any():
+        raise AssertionError("the store does not hold the source's units")
