@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import random_clouds, units_from
+from wtsne_dask.findings import pairs
 
 # Mean 0 and covariance I, exactly.
 WHITE = np.array([[i, j, k] for i in (-1, 1) for j in (-1, 1) for k in (-1, 1)], float)
 
 
 def explained(x, y, weights=None):
-    return wt.explain(units_from([x, y], weights), "u0000", "u0001")
+    return wt.explain(units_from([x, y], weights), "u0000", "u0001", permutations=0)
 
 
 def correlated(rho):
@@ -56,7 +57,9 @@ def test_stretching_one_of_two_correlated_features_is_spread_alone():
     assert pair["squared"].values == pytest.approx([0, 9, 0, 0], abs=1e-12)
 
 
-@given(st.integers(0, 999), st.integers(1, 6), st.sampled_from([1e-9, 1, 1e9]))
+@given(
+    st.integers(0, 999), st.sampled_from([1, 2, 3, 4, 5, 6, 60]), st.sampled_from([1e-9, 1, 1e9])
+)
 def test_parts_match_the_oracle_and_sum_to_the_exact_distance(seed, d, scale):
     x, y = (cloud * scale for cloud in random_clouds(2, d, sizes=(1, 14), seed=seed))
     a, b = (np.random.default_rng(seed).uniform(0.1, 3, len(cloud)) for cloud in (x, y))
@@ -91,7 +94,7 @@ def test_leipzig_against_koeln(election, data):
     table = pd.read_csv(data / "election2024/reference_pairs.csv", dtype={"a": str, "b": str})
     reference = table.set_index(["a", "b"]).loc["14713", "05315"]
     run = election.assign_attrs(summary={"parameters": {"lam": 0.75}})
-    pair = wt.explain(run, "14713", "Köln")
+    pair = wt.explain(run, "14713", "Köln", permutations=0)
     assert list(pair["name"].values) == ["Leipzig, Stadt", "Köln, Stadt"]
     assert pair["squared"].sum() ** 0.5 == pytest.approx(reference["exact"], rel=1e-9)
     assert pair["gaussian"] == pytest.approx(reference["gaussian"], rel=1e-9)
@@ -115,11 +118,31 @@ def test_nearest_units_without_a_run(count):
     assert nearest["distance"].values == pytest.approx(distance[2])
 
 
-def test_a_pair_too_large_is_refused_unless_its_rows_repeat():
-    x, y = np.random.default_rng(0).normal(size=(2, 200_000, 2))
-    with pytest.raises(wt.InputError, match=r"u0000 and u0001 have 200,000 .*max_samples="):
-        explained(x, y)
-    assert explained(x.round(), x.round() + 1)["exact"] == pytest.approx(2**0.5)
+def test_a_pair_too_large_to_solve_keeps_its_gaussian_parts(monkeypatch):
+    monkeypatch.setattr(pairs, "LONGEST_SOLVE", 1e-4)
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(400, 2)), rng.normal(size=(400, 2)) + np.array([1, 0])
+    y[:, 1] = rng.choice([-1, 1], 400)
+    pair = wt.explain(units_from([x, y]), "u0000", "u0001", permutations=19)
+    assert pair["squared"].values[:3] == pytest.approx([1, 0, 0], abs=0.25)
+    assert np.isnan([pair["exact"], pair["squared"][3]]).all()
+    assert list(pair["behind"].values[[0, 3]]) == ["x1", "x2"]
+    assert "too large" in pair.attrs["warnings"][0]
+    # Rows that repeat count once.
+    assert explained(np.sign(x), np.sign(x) + 1)["exact"] == pytest.approx(2**0.5)
+
+
+@pytest.mark.parametrize(
+    "options", [{"shrink": True}, {"covariance": "diagonal", "lam": 0.8}, {"method": "sliced"}]
+)
+def test_mapped_is_the_distance_of_the_run_even_in_a_subset(options):
+    run = wt.run(units_from(random_clouds(12)), **options)
+    other, distance = run["unit"].values[run["index"].values[0, 2]], run["distance"].values[0, 2]
+    for units in (run, wt.select_units(run, ["u0000", other])):
+        pair = wt.explain(units, "u0000", other, permutations=0)
+        assert pair["mapped"] == pytest.approx(distance, rel=1e-12)
+    nearest = wt.explain(wt.select_units(run, ["u0000", other]), "u0000")
+    assert nearest["distance"].values == pytest.approx([distance], rel=1e-12)
 
 
 def test_one_unit_is_no_pair():

@@ -1,6 +1,8 @@
 import json
+import re
 import shlex
 
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 
@@ -28,9 +30,13 @@ def test_a_run_leaves_its_pictures_and_names_the_units_without_a_shape(election_
 def test_explain_a_pair(wtsne, election_folder):
     status, out, err = wtsne("explain DIR 14713 Köln")
     lines = [" ".join(line.split()) for line in out.splitlines()]
-    assert (status, err) == (0, "")
-    assert {"exact 0.190438", "Gaussian 0.184926", "total 0.03627"} <= set(lines)
-    assert "location 0.02859 78.8% AfD, GRÜNE, SPD" in lines
+    assert status == 0 and "warning" not in err
+    assert {
+        "exact 0.190438",
+        "Gaussian 0.184926",
+    } <= set(lines)
+    assert re.search(r"location +0.02859 +78.8% +\S+e-05 +0.005 +AfD, GRÜNE, SPD", out)
+    assert re.search(r"total +0.03627 +0.00\d+ +0.005", out) and "differ more than" in out
     assert imread(election_folder / "explain.png").std() > 0.05
 
 
@@ -39,6 +45,28 @@ def test_explain_a_unit_and_the_clusters(wtsne):
     assert status == 0 and "Zwickau" in out and "not 'Leipzig, Stadt (14/7/13)'" in err
     status, out, _ = wtsne("explain DIR")
     assert status == 0 and "mean:AfD" in out and "Moran's I" in out and "most typical" in out
+    assert re.search(r"region +class +\d+\.\d% +0.7% +0.001 +413", out)
+
+
+def test_explain_writes_tables_in_the_units_of_the_data(wtsne, data, tmp_path):
+    source = data / "surveys/Hsb82.csv"
+    line = f"run {source} --unit school --features mAch,ses --scale standard --label sector"
+    assert wtsne(f"{line} --covariates meanses --resolution 0.5 --bootstrap 3 -o hsb")[0] == 0
+    status, out, _ = wtsne("explain hsb --given sector --csv")
+    assert status == 0 and "beyond sector" in out and ", stability " in out
+    pupils = pd.read_csv(source).groupby("school")["mAch"]
+    moments = pd.read_csv(tmp_path / "hsb/moments.csv", index_col="unit").sort_index()
+    assert moments["mean:mAch"].values == pytest.approx(pupils.mean().values)
+    assert moments["spread:mAch"].values == pytest.approx(pupils.std(ddof=0).values)
+    profiles = pd.read_csv(tmp_path / "hsb/profiles.csv").query("trait == 'mean:mAch'")
+    assert profiles["inside"].values == pytest.approx(
+        moments.groupby("cluster")["mean:mAch"].mean()
+    )
+    shares = pd.read_csv(tmp_path / "hsb/associations.csv")
+    assert shares[["covariate", "given", "p_value"]].values.tolist() == [
+        ["meanses", "sector", 0.001]
+    ]
+    assert "9.72 ± 7.51" in wtsne("explain hsb 1224 2467 --permutations 19")[1]
 
 
 @pytest.mark.parametrize(
@@ -64,6 +92,9 @@ def test_plot(wtsne, tmp_path, line, shown):
         ("explain DIR Berlin Köln", "Bezirk Spandau (11/2/05)"),
         ("explain DIR 14713 05315 -o x.jpg", ".png, .pdf or .svg"),
         ("explain DIR 14713 -o x.png", "Only a pair"),
+        ("explain DIR --given colour", "'region'"),
+        ("explain DIR 14713 05315 --csv x", "Leave out the units"),
+        ("explain DIR --permutations 0", "at least 1"),
         ("explain nowhere 14713", "nowhere"),
         ("plot DIR --color mean:CDU -o x.png", "no feature 'CDU'"),
         (

@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 
 from wtsne_dask.findings.measuring import RunDistances
-from wtsne_dask.findings.parts import correlation_gaps, leaders
-from wtsne_dask.findings.traits import data_units
+from wtsne_dask.findings.parts import NEGLIGIBLE, correlation_gaps, leaders
+from wtsne_dask.findings.traits import correlations, data_units
 from wtsne_dask.findings.waves import Waves
 from wtsne_dask.kernels.bures import bures_pairs
 
 # Noise is a root mean square. Even in one dimension, it is doubled in under 5% of the pairs.
 BEYOND_NOISE = 2
 _VALUES_PER_BLOCK = 2**21
-_NEGLIGIBLE = 1e-9
 
 
 def steps_table(distances: RunDistances, waves: Waves) -> pd.DataFrame:
@@ -72,7 +71,7 @@ def _parts(
     scale = blend.shape * np.square(spread[after] - spread[before]).sum(axis=1)
     bures = blend.shape * bures_pairs(moments.factor, moments.factor, before, after)
     parts = np.column_stack([location, scale, bures - scale, squared - location - bures])
-    parts[parts <= _NEGLIGIBLE * squared[:, None]] = 0
+    parts[parts <= NEGLIGIBLE * squared[:, None]] = 0
     if distances.metric.blend.shape and not blend.shape:
         parts[:, 1:3] = np.nan  # this method's shape does not split; the remainder holds it
     return pd.DataFrame(parts, columns=["location", "spread", "correlation", "remainder"])
@@ -83,7 +82,8 @@ def _behind(distances: RunDistances, before: np.ndarray, after: np.ndarray) -> l
     own, moments = data_units(distances.run), distances.source.moments
     factor = np.stack([moments.factor[before], moments.factor[after]])
     spread = np.linalg.norm(factor, axis=-1)
-    first, second, weight, turn = correlation_gaps(factor @ factor.swapaxes(-1, -2))
+    first, second, weight = correlation_gaps(covariance := factor @ factor.swapaxes(-1, -2))
+    turn = np.diff(correlations(covariance, first, second), axis=0)[0]
     names, columns = own.features, []
     for change in (moments.mean[after] - moments.mean[before], spread[1] - spread[0]):
         shown = zip(leaders(change**2), own.spreads(change), strict=True)

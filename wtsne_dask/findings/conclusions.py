@@ -10,7 +10,8 @@ from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.findings.associations import PERMUTATIONS, Study
 from wtsne_dask.findings.changes import moved_most, steps_table
-from wtsne_dask.findings.measuring import RunDistances
+from wtsne_dask.findings.measuring import QUICKER_TO_SOLVE, RunDistances
+from wtsne_dask.findings.sheets import associations_table
 from wtsne_dask.findings.waves import Waves, find_waves
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.schema import Notes
@@ -22,7 +23,7 @@ CHANGES = "changes.csv"
 # What a run spends on associations unasked, in entries of the matrix times covariates times
 # permutations (about half a second), and in seconds of pairs.
 _MOST_ENTRIES, _FEWER_PERMUTATIONS = 4e9, 199
-_PAIR_SECONDS, _PAIR_SECONDS_PER_UNIT = 0.25, 2e-4
+_PAIR_SECONDS_PER_UNIT = 2e-4
 _MOST_NAMED = 5
 
 
@@ -73,13 +74,12 @@ def _explanations(run: xr.Dataset, units: ScannedUnits) -> Notes:
     distances = study.distances
     if not distances.method.cheap and distances.metric.blend.shape and "matrix" not in run:
         return Notes()
-    allowed = _PAIR_SECONDS + _PAIR_SECONDS_PER_UNIT * study.units
-    if entries * study.permutations > 4 * _MOST_ENTRIES or study.price().seconds > max(allowed, 1):
+    allowed = QUICKER_TO_SOLVE + _PAIR_SECONDS_PER_UNIT * study.units
+    if entries * study.permutations > 4 * _MOST_ENTRIES or study.price().seconds > allowed:
         return Notes()
     found = study.result()
-    table = found.to_dataframe().rename_axis("name").reset_index()
+    table = associations_table(found).rename(columns={"covariate": "name"})
     table = table[table["note"] == ""].drop(columns=["note", "permuted"])
-    table = table.loc[(table["r2_chance"] - table["r2"]).sort_values(kind="stable").index]
     if table.empty:
         return Notes()
     measure = {name: found.attrs[name] for name in ("permutations", "units", "sampled")}

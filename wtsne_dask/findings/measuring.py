@@ -1,7 +1,8 @@
 """A finished run's own distances between any of its units, solving no pair twice."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,12 +14,13 @@ from wtsne_dask.distances.ledger import Ledger, open_ledger
 from wtsne_dask.distances.pairs import PairSolver
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.distances.summaries import Summaries
+from wtsne_dask.errors import InputError
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord
 from wtsne_dask.store.readers import StoreReader
 
 # Below this many seconds, a cheap method's pairs are not worth the store's lock.
-_QUICKER_TO_SOLVE = 1.0
+QUICKER_TO_SOLVE = 0.25
 
 
 class Price(NamedTuple):
@@ -81,12 +83,15 @@ class RunDistances:
         whole = isinstance(matrix, np.ndarray) and matrix.shape == (len(self.source.ids),) * 2
         return matrix if whole else None
 
-    def _ledger(
-        self, first: np.ndarray, second: np.ndarray
-    ) -> AbstractContextManager[Ledger | None]:
-        if self.method.cheap and self.seconds(first, second) < _QUICKER_TO_SOLVE:
-            return nullcontext()
-        return open_ledger(self.store, self.source, self.method)
+    @contextmanager
+    def _ledger(self, first: np.ndarray, second: np.ndarray) -> Iterator[Ledger | None]:
+        cheap, ledger = self.method.cheap, None
+        with ExitStack() as held:
+            if not cheap or self.seconds(first, second) > QUICKER_TO_SOLVE:
+                # A cheap method can do without a store that another command holds.
+                with suppress(*[InputError] * cheap):
+                    ledger = held.enter_context(open_ledger(self.store, self.source, self.method))
+            yield ledger
 
     @staticmethod
     def _known(ledger: Ledger | None, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -3,90 +3,89 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from wtsne_dask.distances.local import pair_distances
-from wtsne_dask.distances.scanned import scanned
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.methods.base import Method
+from wtsne_dask.distances.scanned import ScannedUnits, scanned
 from wtsne_dask.distances.summaries import checked_moments
 from wtsne_dask.errors import InputError
+from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.execution.memory import task_memory
-from wtsne_dask.findings.traits import correlations
-from wtsne_dask.kernels.bures import bures_pairs
-from wtsne_dask.kernels.moments import Moments, unit_moments
-from wtsne_dask.kernels.transport import pair_bytes, pair_seconds
+from wtsne_dask.findings.pair_test import shuffle_pair
+from wtsne_dask.findings.parts import (
+    FIRST,
+    NEGLIGIBLE,
+    PARTS,
+    SECOND,
+    correlation_gaps,
+    gaussian_parts,
+    in_own_span,
+    leaders,
+    marginal_remainders,
+    mean_gap,
+    remainder,
+)
+from wtsne_dask.findings.traits import correlations, spreads
+from wtsne_dask.kernels.moments import Moments
+from wtsne_dask.options.declare import check_count
 from wtsne_dask.options.metric import Metric
+from wtsne_dask.options.seed import Seeded
 from wtsne_dask.schema import RunRecord
+from wtsne_dask.uncertainty.replicates import block_name, load_blocks
 from wtsne_dask.units.layout import select_units, text_array
 from wtsne_dask.units.lookup import find_unit
 from wtsne_dask.units.names import describe
 from wtsne_dask.units.packed import PackedUnits
 
-PARTS = ("location", "spread", "correlation", "non-Gaussian")
 NEAREST = 10
-LONGEST_SOLVE = 600  # seconds
-_FIRST, _SECOND = np.array([0]), np.array([1])
-# A part this far below the whole is rounding, and has no features behind it.
-_NEGLIGIBLE = 1e-9
+# Estimated seconds: of an exact solve for its own sake, and of one that the run's method needs.
+LONGEST_SOLVE, LONGEST_RUN_SOLVE = 60, 600
+_EXACT = Metric(method="exact")
 
 
-def explain(run: xr.Dataset, a: object, b: object = None) -> xr.Dataset:
+def explain(
+    run: xr.Dataset, a: object, b: object = None, *, permutations: int | None = None
+) -> xr.Dataset:
     """Split the distance between units `a` and `b`, or list the units nearest to `a`.
 
     `run` is a run or plain units. A unit is given by its id, with or without "/", or by name.
 
     For a pair, `squared(part)` holds location, spread, correlation and the non-Gaussian
     remainder, which sum to the square of `exact`, and `behind(part)` names their features.
+    `chance(part)` is each part's mean when rows (or PSUs) are shuffled between the two units,
+    `part_p_value(part)` tests it, and `p_value` tests the pair as a whole. There are 199 shuffles,
+    or fewer for very large units, unless `permutations` says otherwise; 0 leaves the test out.
     `gaussian_plain` is the root of the first three parts, and `gaussian` what the Gaussian method
-    measures at λ = ½. A run adds `mapped`, the distance under its own options.
+    measures at λ = ½. A run adds `mapped`, the distance under its own options. Where units are
+    too large to solve exactly, what needs that is NaN, and the attribute `warnings` says so.
+
     For one unit, the result is `distance(unit)`, ascending.
     """
     if b is None:
         return _nearest(run, find_unit(scanned(run).dataset, a))
+    if permutations is not None:
+        check_count("permutations", permutations, 0)
     positions, packed, moments = load_pair(run, a, b)
     metric = RunRecord.of(run).options(Metric)
-    _check_solvable(run, positions, packed, metric.p)
-
-    def measure(metric: Metric) -> float:
-        return float(pair_distances(packed, _FIRST, _SECOND, metric)[0])
-
-    covariance = moments.factor @ moments.factor.transpose(0, 2, 1)
-    spread = np.linalg.norm(moments.factor, axis=2)
-    correlation = correlations(covariance, *np.indices(covariance.shape[1:]))
-    location, scale = mean_gap(moments) ** 2, np.diff(spread, axis=0)[0] ** 2
-    bures = bures_pairs(moments.factor, moments.factor, _FIRST, _SECOND)[0]
-    shape = measure(Metric(method="exact", lam=1)) ** 2
-    # Σ(σ₁ − σ₂)² ≤ Bures² ≤ shape², so only rounding is clipped.
-    squared = np.array([location.sum(), scale.sum(), bures - scale.sum(), shape - bures]).clip(0)
-
-    features = run["feature"].values
-    first, second, gaps = correlation_gaps(covariance)
-    pairs = np.array([f"{features[i]} × {features[j]}" for i, j in zip(first, second, strict=True)])
-    behind = [
-        _leading(features, location),
-        _leading(features, scale),
-        _leading(pairs, gaps),
-        _leading(features, _marginal_remainders(packed), _NEGLIGIBLE * shape)
-        or "the joint shape, not one feature",
-    ]
-    behind = np.where(squared > _NEGLIGIBLE * squared.sum(), behind, "").tolist()
-    explained = xr.Dataset(
-        {
-            "squared": ("part", squared),
-            "behind": ("part", text_array(behind)),
-            "exact": np.sqrt(location.sum() + shape),
-            "gaussian": measure(Metric()),
-            "gaussian_plain": np.sqrt(location.sum() + bures),
-            "mean": (("unit", "feature"), moments.mean + moments.mean_residual),
-            "spread": (("unit", "feature"), spread),
-            "correlation": (("unit", "feature", "other_feature"), correlation),
-        },
-        coords={"part": text_array(PARTS), "feature": features, "other_feature": features},
+    dear = not method_for(metric).cheap
+    solvable = _affordable(method_for(_EXACT), packed, LONGEST_RUN_SOLVE if dear else LONGEST_SOLVE)
+    with one_blas_thread():
+        explained = _split(run["feature"].values, packed, moments, solvable)
+        if "summary" in run.attrs:
+            explained["mapped"] = _mapped(run, positions, packed, explained["squared"].values)
+        if permutations != 0:
+            tested = _tested(run, positions, permutations, solvable)
+            explained = explained.assign(tested).assign_attrs(tested.attrs)
+    too_large = (
+        "These units are too large to solve exactly, so the size of the non-Gaussian part is not "
+        "known. To get it, run again with --max-samples 5000 and explain that run."
     )
-    if "summary" in run.attrs:
-        solved = replace(metric, lam=1) == Metric(method="exact", lam=1) if metric.p == 2 else False
-        weighted = np.sqrt(np.dot(metric.blend, [location.sum(), shape]))
-        explained["mapped"] = weighted if solved else measure(metric)
-    return explained.assign(_who(run, positions))
+    return explained.assign(_who(run, positions)).assign_attrs(
+        warnings=[too_large] * (not solvable)
+    )
 
 
 def load_pair(run: xr.Dataset, a: object, b: object) -> tuple[np.ndarray, PackedUnits, Moments]:
@@ -99,52 +98,69 @@ def load_pair(run: xr.Dataset, a: object, b: object) -> tuple[np.ndarray, Packed
     return positions, packed, checked_moments(packed, source.ids[positions])
 
 
-def mean_gap(pair: Moments) -> np.ndarray:
-    """Return the second mean less the first, with the digits that an offset would swallow."""
-    return (np.diff(pair.mean, axis=0) + np.diff(pair.mean_residual, axis=0))[0]
+def _split(features: np.ndarray, pair: PackedUnits, moments: Moments, solvable: bool) -> xr.Dataset:
+    covariance = moments.factor @ moments.factor.transpose(0, 2, 1)
+    spread = spreads(covariance)
+    squared = np.append(gaussian_parts(pair), remainder(pair) if solvable else np.nan)
+    first, second, gaps = correlation_gaps(covariance)
+    by_feature = np.array([mean_gap(moments), spread[1] - spread[0]]) ** 2
+    shapes = leaders(marginal_remainders(pair)[None], NEGLIGIBLE * np.nansum(squared[1:]))[0]
+    named = [
+        *(features[best] for best in leaders(by_feature)),
+        [f"{features[first[at]]} × {features[second[at]]}" for at in leaders(gaps[None])[0]],
+        features[shapes] if shapes else ["the joint shape, not one feature"] * solvable,
+    ]
+    empty = squared <= NEGLIGIBLE * np.nansum(squared)
+    behind = np.where(empty, "", text_array(map(", ".join, named)))
+    correlation = correlations(covariance, *np.indices(covariance.shape[1:]))
+    return xr.Dataset(
+        {
+            "squared": ("part", squared),
+            "behind": ("part", behind),
+            "exact": np.sqrt(squared.sum()),
+            "gaussian": pair_distances(in_own_span(pair), FIRST, SECOND, Metric())[0],
+            "gaussian_plain": np.sqrt(squared[:3].sum()),
+            "mean": (("unit", "feature"), moments.mean + moments.mean_residual),
+            "spread": (("unit", "feature"), spread),
+            "correlation": (("unit", "feature", "other_feature"), correlation),
+        },
+        coords={"part": text_array(PARTS), "feature": features, "other_feature": features},
+    )
 
 
-def correlation_gaps(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return all pairs of features, and about how much each adds to two units' Bures².
-
-    This is the leading term for weak correlations. It serves to rank the pairs, and no more.
-    """
-    first, second = np.triu_indices(covariance.shape[1], 1)
-    change = np.nan_to_num(np.diff(correlations(covariance, first, second), axis=0)[0])
-    variance = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)).prod(axis=0)
-    total = variance[first] + variance[second]
-    weight = variance[first] * variance[second] / np.where(total > 0, total, 1)
-    return first, second, np.where(np.abs(change) > _NEGLIGIBLE, weight * change**2, 0)
-
-
-def _leading(names: np.ndarray, amounts: np.ndarray, floor: float = 0) -> str:
-    """Name up to three leaders, leaving out those far behind the first."""
-    order = np.argsort(-amounts, kind="stable")[:3]
-    return ", ".join(names[at] for at in order if amounts[at] > max(floor, amounts[order[0]] / 5))
+def _mapped(run: xr.Dataset, positions: np.ndarray, pair: PackedUnits, parts: np.ndarray) -> float:
+    """Return the run's own distance, without solving again what the parts or the run hold."""
+    metric = RunRecord.of(run).options(Metric)
+    if replace(metric, lam=_EXACT.lam) == _EXACT and np.isfinite(parts).all():
+        return float(np.sqrt(np.dot(metric.blend, [parts[0], parts[1:].sum()])))
+    method = ScannedUnits.of_run(run).fitted(metric)
+    if not method.cheap and "index" in run and "distance" in run:
+        listed = run["index"].values[positions] == positions[::-1, None]
+        if listed.any():
+            return float(run["distance"].values[positions][listed][0])
+    if method.cheap or not metric.blend.shape or _affordable(method, pair, LONGEST_RUN_SOLVE):
+        return float(pair_distances(pair, FIRST, SECOND, method)[0])
+    return np.nan
 
 
-def _marginal_remainders(packed: PackedUnits) -> np.ndarray:
-    """Return each feature's non-Gaussian remainder when it is looked at alone."""
-    remainders = []
-    for column in packed.samples.T:
-        alone = packed._replace(samples=np.ascontiguousarray(column[:, None]))
-        shape = pair_distances(alone, _FIRST, _SECOND, Metric(method="exact", lam=1))[0]
-        spread = unit_moments(alone).factor.ravel()
-        remainders.append(shape**2 - (spread[0] - spread[1]) ** 2)
-    return np.array(remainders)
+def _tested(
+    run: xr.Dataset, positions: np.ndarray, count: int | None, solvable: bool
+) -> xr.Dataset:
+    source = ScannedUnits(select_units(run, run["unit"].values[positions]))
+    seed = int(RunRecord.of(run).options(Seeded).seed)
+    test = shuffle_pair(load_blocks(source), count, seed, solvable)
+    variables = {name: ("part", getattr(test, name)) for name in ("chance", "part_p_value")}
+    attrs = {"permutations": test.shuffles, "shuffled": block_name(source)}
+    thinned = {} if test.rows_solved is None else {"rows_solved": test.rows_solved}
+    return xr.Dataset({**variables, "p_value": test.p_value}, attrs=attrs | thinned)
 
 
-def _check_solvable(run: xr.Dataset, positions: np.ndarray, packed: PackedUnits, p: float) -> None:
-    n, m = (len(np.unique(packed.unit(unit)[0], axis=0)) for unit in (0, 1))
-    d = packed.samples.shape[1]
-    memory, seconds = pair_bytes(n, m, d, p), pair_seconds(n, m, d, p)
-    if memory > task_memory() or seconds > LONGEST_SOLVE:
-        a, b = (describe(run, position) for position in positions)
-        raise InputError(
-            f"{a} and {b} have {n:,} and {m:,} distinct rows. Solving them exactly would take "
-            f"about {memory / 2**30:,.1f} GiB and {seconds / 60:,.0f} min. "
-            "Run again with --max-samples 5000, and explain that run."
-        )
+def _affordable(method: Method, pair: PackedUnits, seconds: float) -> bool:
+    # Ties are merged before a solve, so only distinct rows count.
+    n, m = (len(pd.DataFrame(pair.unit(unit)[0]).drop_duplicates()) for unit in (0, 1))
+    d = pair.samples.shape[1]
+    quick = method.pair_seconds(np.array(n), np.array(m), d) <= seconds
+    return bool(quick) and method.pair_bytes(n, m, d) <= task_memory()
 
 
 def _nearest(run: xr.Dataset, position: int) -> xr.Dataset:
@@ -154,9 +170,8 @@ def _nearest(run: xr.Dataset, position: int) -> xr.Dataset:
         from wtsne_dask.distances.neighbors.nearest import cross_neighbors
 
         alone, k = select_units(run, [run["unit"].values[position]]), NEAREST + 1
-        found = cross_neighbors(
-            alone, run, min(k, run.sizes["unit"]), RunRecord.of(run).options(Metric)
-        )
+        metric, among = RunRecord.of(run).options(Metric), ScannedUnits.of_run(run)
+        found = cross_neighbors(alone, among, min(k, run.sizes["unit"]), metric)
         index, distance = found["index"].values[0], found["distance"].values[0]
     others = np.flatnonzero(index != position)[:NEAREST]
     nearest = _who(run, index[others]).assign(distance=("unit", distance[others]))

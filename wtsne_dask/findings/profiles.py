@@ -8,8 +8,17 @@ import xarray as xr
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.findings.barycenter import barycenter, bures_to, factors_of
-from wtsne_dask.findings.traits import correlations, sample_positions, spreads
+from wtsne_dask.findings.chance import Shuffled, shuffled_traits
+from wtsne_dask.findings.traits import (
+    ROUNDING,
+    correlations,
+    ratio,
+    sample_positions,
+    trait_names,
+    trait_table,
+)
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord, require
 from wtsne_dask.units.layout import text_array
@@ -21,8 +30,11 @@ TRAITS_PER_KIND = 3
 _WORK_PER_ROUND, _WORK_IN_ALL = 1_500_000, 10_000_000
 _RANKED_UNITS, _MAP_NEIGHBORS = 5_000, 10
 _BLOCK_VALUES = 2**20
-# Differences this small, relative to the values, are rounding.
-_ROUNDING = 1e-12
+CHANCE_NOTE = (
+    "Clusters and the map are chosen from the same rows that they describe, so noise alone sets "
+    "them apart. Chance is the most that any choice of units gives once rows are shuffled between "
+    "units; what stays within it could be noise."
+)
 
 
 class _Effort(NamedTuple):
@@ -42,21 +54,30 @@ def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
     `trait(cluster, kind, rank)` names the means, spreads and correlations that set it apart, as
     `plot_map` takes them for `color`; "" pads the list. `inside` and `outside` are their averages
     over its units and over all others, and `effect` is the difference in standard deviations of
-    all units.
+    all units. `effect_chance` is the most that any group of this size reaches when rows are
+    shuffled between units, and `by_chance` marks the traits within it. `stability` is NaN unless
+    the run had a bootstrap.
     """
     require(run, "cluster", "mean", "covariance")
+    return profiles_with(run, shuffled_traits(run))
+
+
+def profiles_with(run: xr.Dataset, shuffled: Shuffled | None) -> xr.Dataset:
+    """`cluster_profiles`, given the shuffled rows."""
     clusters, codes, sizes = np.unique(
         run["cluster"].values, return_inverse=True, return_counts=True
     )
     mean, covariance = run["mean"].values, run["covariance"].values
-    blend = (
-        (1.0, 1.0)
-        if RunRecord.of(run).options(Metric).p != 2
-        else RunRecord.of(run).options(Metric).blend
-    )
+    metric = RunRecord.of(run).options(Metric)
+    blend = (1.0, 1.0) if metric.p != 2 else metric.blend
     effort = _effort(sizes, mean.shape[1])
     groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-    centers = [_center(mean, covariance, members, effort, blend) for members in groups]
+    # Threads that wait for each other in thousands of small SVDs stall on a busy machine.
+    with one_blas_thread():
+        centers = [_center(mean, covariance, members, effort, blend) for members in groups]
+    stability = np.full(len(clusters), np.nan)
+    if "cluster_stability" in run:
+        stability = run["cluster_stability"].to_series().reindex(clusters).to_numpy()
     means, covariances, changes, typical = (
         np.array(column) for column in zip(*centers, strict=True)
     )
@@ -69,7 +90,8 @@ def cluster_profiles(run: xr.Dataset) -> xr.Dataset:
             "covariance": (("cluster", "feature", "other_feature"), covariances),
             "barycenter_units": ("cluster", np.minimum(sizes, effort.members)),
             "barycenter_change": ("cluster", changes),
-            **_traits(features, mean, covariance, codes),
+            **_traits(features, mean, covariance, codes, shuffled),
+            "stability": ("cluster", stability),
         },
         coords={
             "cluster": clusters,
@@ -94,9 +116,15 @@ def rank_correlations(run: xr.Dataset) -> xr.DataArray:
     The score is Moran's I over each unit's ten nearest on the map (fewer on a small map): near 1
     where neighbours have like correlations, near 0 where the map says nothing about them, and NaN
     where they do not vary. Above 5,000 units it is taken on a random 5,000. The coordinate `pair`
-    is what `plot_map` takes for `color`; `first` and `second` are the features.
+    is what `plot_map` takes for `color`; `first` and `second` are the features. `chance` is the
+    most that a map could make of shuffled rows, and `by_chance` marks the scores within it.
     """
     require(run, "embedding", "covariance")
+    return ranking_with(run, shuffled_traits(run))
+
+
+def ranking_with(run: xr.Dataset, shuffled: Shuffled | None) -> xr.DataArray:
+    """`rank_correlations`, given the shuffled rows."""
     chosen = sample_positions(run.sizes["unit"], _RANKED_UNITS)
     points, covariance = run["embedding"].values[chosen], run["covariance"].values[chosen]
     n, k = len(points), int(np.clip(len(points) // 5, 1, _MAP_NEIGHBORS))
@@ -108,16 +136,22 @@ def rank_correlations(run: xr.Dataset) -> xr.DataArray:
     first, second = np.triu_indices(covariance.shape[1], 1)
     values = correlations(covariance, first, second)
     known = np.isfinite(values).astype(float)
-    values = np.nan_to_num(values - _ratio(np.nansum(values, axis=0), known.sum(axis=0)))
-    variance = _ratio((values**2).sum(axis=0), known.sum(axis=0))
-    shared = _ratio((values * (graph @ values)).sum(axis=0), (known * (graph @ known)).sum(axis=0))
-    score = _ratio(shared, np.where(variance > _ROUNDING**2, variance, 0))
+    values = np.nan_to_num(values - ratio(np.nansum(values, axis=0), known.sum(axis=0)))
+    variance = ratio((values**2).sum(axis=0), known.sum(axis=0))
+    shared = ratio((values * (graph @ values)).sum(axis=0), (known * (graph @ known)).sum(axis=0))
+    variance = np.where(variance > ROUNDING**2, variance, 0)
+    score, chance = ratio(shared, variance), np.full(len(first), np.nan)
+    if shuffled is not None:
+        # Neighbours can share no more of a correlation's noise than there is.
+        chance = np.minimum(ratio(shuffled.variance()[2 * covariance.shape[1] :], variance), 1)
 
     order, features = np.argsort(-score, kind="stable"), run["feature"].values
     coords = {
-        "pair": _trait_names(features)[2][order],
+        "pair": trait_names(features)[2][order],
         "first": ("pair", features[first[order]]),
         "second": ("pair", features[second[order]]),
+        "chance": ("pair", chance[order]),
+        "by_chance": ("pair", (np.minimum(score, 1) <= chance)[order]),
     }
     return xr.DataArray(score[order], dims="pair", coords=coords, name="score")
 
@@ -153,18 +187,23 @@ def _center(
 
 
 def _traits(
-    features: np.ndarray, mean: np.ndarray, covariance: np.ndarray, codes: np.ndarray
+    features: np.ndarray,
+    mean: np.ndarray,
+    covariance: np.ndarray,
+    codes: np.ndarray,
+    shuffled: Shuffled | None,
 ) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
     origin, counts, sums, squares = _sums_by_cluster(mean, covariance, codes)
     count, total = counts.sum(axis=0), sums.sum(axis=0)
-    inside, outside = _ratio(sums, counts), _ratio(total - sums, count - counts)
-    deviation = np.sqrt((_ratio(squares, count) - _ratio(total, count) ** 2).clip(0))
+    inside, outside = ratio(sums, counts), ratio(total - sums, count - counts)
+    deviation = np.sqrt((ratio(squares, count) - ratio(total, count) ** 2).clip(0))
     d = len(features)
     size = np.concatenate([np.abs(origin[:d]) + origin[d : 2 * d], origin[d : 2 * d]])
     size = np.append(size, np.ones(len(origin) - 2 * d))
-    effect = _ratio(inside - outside, np.where(deviation > _ROUNDING * size, deviation, 0))
+    deviation = np.where(deviation > ROUNDING * size, deviation, 0)
+    effect = ratio(inside - outside, deviation)
 
-    names = _trait_names(features)
+    names = trait_names(features)
     # The last column is a blank, for the places that no trait takes.
     strength = np.pad(np.nan_to_num(np.abs(effect)), [(0, 0), (0, 1)])
     edges = np.cumsum([0, *map(len, names)])
@@ -174,6 +213,11 @@ def _traits(
         leaders[:, kind, : best.shape[1]] = start + best
     rows = np.arange(len(sums))[:, None, None]
     leaders[strength[rows, leaders] == 0] = -1
+    chance = np.full(leaders.shape, np.nan)
+    if shuffled is not None:
+        taken, shares = leaders >= 0, ratio(counts, count)[rows, leaders]
+        widest = shuffled.widest_gap(leaders[taken], shares[taken])
+        chance[taken] = widest / deviation[leaders[taken]]
     dims = ("cluster", "kind", "rank")
     numbers = {"inside": inside + origin, "outside": outside + origin, "effect": effect}
     return {
@@ -182,6 +226,8 @@ def _traits(
             name: (dims, np.where(leaders < 0, np.nan, values[rows, leaders]))
             for name, values in numbers.items()
         },
+        "effect_chance": (dims, chance),
+        "by_chance": (dims, strength[rows, leaders] <= chance * (1 + 1e-9)),
     }
 
 
@@ -189,19 +235,13 @@ def _sums_by_cluster(
     mean: np.ndarray, covariance: np.ndarray, codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return an origin for each trait and, measured from it, counts, sums and total squares."""
-    first, second = np.triu_indices(mean.shape[1], 1)
-
-    def table(units: slice) -> np.ndarray:
-        part = covariance[units]
-        return np.hstack([mean[units], spreads(part), correlations(part, first, second)])
-
-    origin = np.nan_to_num(table(slice(1))[0])
+    origin = np.nan_to_num(trait_table(mean[:1], covariance[:1])[0])
     counts, sums = np.zeros((2, codes.max() + 1, len(origin)))
     squares = np.zeros(len(origin))
     step = max(1, _BLOCK_VALUES // len(origin))
     for start in range(0, len(codes), step):
         block = slice(start, start + step)
-        values, size = table(block) - origin, len(codes[block])
+        values, size = trait_table(mean[block], covariance[block]) - origin, len(codes[block])
         member = sparse.csc_array(
             (np.ones(size), codes[block], np.arange(size + 1)), shape=(len(sums), size)
         )
@@ -211,17 +251,3 @@ def _sums_by_cluster(
         sums += member @ values
         squares += np.einsum("ut,ut->t", values, values)
     return origin, counts, sums, squares
-
-
-def _trait_names(features: np.ndarray) -> list[np.ndarray]:
-    pairs = zip(*np.triu_indices(len(features), 1), strict=True)
-    return [
-        text_array(f"mean:{feature}" for feature in features),
-        text_array(f"spread:{feature}" for feature in features),
-        text_array(f"correlation:{features[i]},{features[j]}" for i, j in pairs),
-    ]
-
-
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """Divide, with NaN where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.nan)

@@ -6,6 +6,10 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.schema import Reading
+from wtsne_dask.units.layout import text_array
+
+# Differences this small, relative to the values, are rounding.
+ROUNDING = 1e-12
 
 
 class DataUnits(NamedTuple):
@@ -69,9 +73,30 @@ def spreads(covariance: np.ndarray) -> np.ndarray:
     return np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1))
 
 
+def trait_table(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Return a row for each unit: its means, its spreads, then its correlations."""
+    pairs = np.triu_indices(mean.shape[1], 1)
+    return np.hstack([mean, spreads(covariance), correlations(covariance, *pairs)])
+
+
+def trait_names(features: np.ndarray) -> list[np.ndarray]:
+    """Return the names of those three groups of columns, as `plot_map` takes them."""
+    pairs = zip(*np.triu_indices(len(features), 1), strict=True)
+    return [
+        text_array(f"mean:{feature}" for feature in features),
+        text_array(f"spread:{feature}" for feature in features),
+        text_array(f"correlation:{features[i]},{features[j]}" for i, j in pairs),
+    ]
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Divide, with NaN where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.nan)
+
+
 def correlations(covariance: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the correlations of features first[i] and second[i]: NaN where one is constant."""
     scale = np.sqrt(covariance[..., first, first]) * np.sqrt(covariance[..., second, second])
     undefined = np.full(scale.shape, np.nan)
-    ratio = np.divide(covariance[..., first, second], scale, out=undefined, where=scale > 0)
-    return np.clip(ratio, -1, 1)
+    found = np.divide(covariance[..., first, second], scale, out=undefined, where=scale > 0)
+    return np.clip(found, -1, 1)

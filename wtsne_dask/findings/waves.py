@@ -9,13 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.options.declare import as_list
 from wtsne_dask.options.findings import FindingOptions
-from wtsne_dask.schema import Covariate, Reading, RunRecord
+from wtsne_dask.schema import Covariate, RunRecord
 from wtsne_dask.tables.cells.columns import fold
 from wtsne_dask.tables.cells.dates import looks_like_date, parse_days
 from wtsne_dask.units.covariates import covariates_of
-from wtsne_dask.units.keys import id_of, split_key
+from wtsne_dask.units.keys import id_of, key_parts, split_key
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*")
@@ -59,7 +58,7 @@ def waves_of(run: xr.Dataset) -> Waves | None:
 
 def find_waves(units: xr.Dataset, time: str) -> Waves:
     """Split the units' keys into the part `time` and the rest."""
-    columns, ids = _key_columns(units), units["unit"].values
+    columns, ids = [part.column for part in key_parts(units)], units["unit"].values
     spelt = [fold(column) for column in columns]
     if fold(time) not in spelt:
         raise InputError(
@@ -82,16 +81,6 @@ def find_waves(units: xr.Dataset, time: str) -> Waves:
         series,
         doubtful,
     )
-
-
-def _key_columns(units: xr.Dataset) -> list[str]:
-    reading = Reading.of(units)
-    if reading.keys:
-        return [part.column for part in reading.keys]
-    # Format 1 kept the key's columns only as the user spelt them.
-    given = [str(column) for column in as_list(reading.preparation.get("unit") or "unit")]
-    composite = len(given) == 1 and len(split_key(units["unit"].values[0])) > 1
-    return [column.strip() for column in given[0].split(",")] if composite else given
 
 
 def _in_time_order(times: list[str], clock: Covariate) -> tuple[np.ndarray, bool]:

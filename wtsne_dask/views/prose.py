@@ -1,64 +1,70 @@
 """Explanations as plain text for a terminal."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from wtsne_dask.findings.pairs import explain
-from wtsne_dask.findings.profiles import barycenter_caveat, cluster_profiles, rank_correlations
-from wtsne_dask.findings.traits import spreads
+from wtsne_dask.findings.profiles import CHANCE_NOTE, barycenter_caveat
+from wtsne_dask.findings.sheets import associations_table, traits_table
+from wtsne_dask.findings.traits import data_units, spreads
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.schema import RunRecord
+from wtsne_dask.schema import Reading, RunRecord
+from wtsne_dask.uncertainty.permutation import SIGNIFICANCE
 from wtsne_dask.units.lookup import find_unit
 from wtsne_dask.units.names import describe, printable
 
 _MOST_CLUSTERS, _MOST_TRAITS, _MOST_PAIRS, _MOST_FEATURES = 30, 5, 5, 12
+_WIDTH = 96
+_MARKS = {True: "could be chance", False: ""}
 
 
-def about_pair(run: xr.Dataset, a: str, b: str) -> str:
-    """Return the parts of a pair's distance, and both units' moments."""
-    pair, metric = explain(run, a, b), RunRecord.of(run).options(Metric)
-    squared = pair["squared"].values
+def about_pair(run: xr.Dataset, pair: xr.Dataset) -> str:
+    """Return the parts of a pair's distance beside chance, and both units' moments."""
+    squared, chance, own = pair["squared"].values, pair["chance"].values, data_units(run)
+    total = np.nansum(squared)
     parts = [
-        [part, f"{amount:#.4g}", f"{amount / (squared.sum() or 1):.1%}", behind]
-        for part, amount, behind in zip(
-            pair["part"].values, squared, pair["behind"].values, strict=True
+        [part, _size(amount), _share(amount / (total or 1)), _size(expected), _p(p), behind]
+        for part, amount, expected, p, behind in zip(
+            *(
+                pair[name].values
+                for name in ("part", "squared", "chance", "part_p_value", "behind")
+            ),
+            strict=True,
         )
     ]
-    used = f"λ = {metric.lam:g}" if metric.p == 2 else f"p = {metric.p:g}"
-    used += f", {metric.covariance}" * (metric.covariance != "full")
+    parts.append(
+        ["total", _size(total), "", _size(np.nansum(chance)), _p(pair["p_value"].item()), ""]
+    )
     distances = {
         "exact": "exact",
         "gaussian": "Gaussian",
         "gaussian_plain": "Gaussian with plain covariances",
-        "mapped": f"in this run ({metric.method}, {used})",
+        "mapped": f"in this run ({_metric(RunRecord.of(run).options(Metric))})",
     }
+    measured = [
+        [title, f"{pair[name].item():.6g}"]
+        for name, title in distances.items()
+        if name in pair and np.isfinite(pair[name])
+    ]
     mean, spread = pair["mean"].values, pair["spread"].values
     gap = (np.diff(mean, axis=0) ** 2 + np.diff(spread, axis=0) ** 2)[0]
-    features = [
-        [pair["feature"].values[at], *map(_moments, mean[:, at], spread[:, at])]
-        for at in np.argsort(-gap, kind="stable")[:_MOST_FEATURES]
-    ]
+    shown = np.argsort(-gap, kind="stable")[:_MOST_FEATURES]
+    mean, spread = own.means(mean), own.spreads(spread)
+    features = [[own.features[at], *map(_moments, mean[:, at], spread[:, at])] for at in shown]
+    scaled = "Distances are between standardised values; means and spreads are not standardised."
     blocks = [
         [f"{side}: {_unit(pair, at)}" for at, side in enumerate("AB")],
-        _table(
-            ["part", "squared", "share", "mainly"],
-            [*parts, ["total", f"{squared.sum():#.4g}", "", ""]],
-            "<>><",
-        ),
-        _table(
-            ["distance", ""],
-            [
-                [title, f"{pair[name].item():.6g}"]
-                for name, title in distances.items()
-                if name in pair
-            ],
-            "<<",
-        ),
+        _table(["part", "squared", "share", "by chance", "p", "mainly"], parts, "<>>>><"),
+        _wrapped(_verdict(pair)),
+        _table(["distance", ""], measured, "<<"),
         _table(["mean ± spread", "A", "B"], features, "<>>")
         + _more(len(gap), len(features), "features"),
-        ["The non-Gaussian part includes the gaps between finite samples, even of one Gaussian."],
+        _wrapped(own.note, scaled * own.scaled),
+        _questions(run, (row[0] for row in features)),
     ]
     return _joined(blocks)
 
@@ -71,43 +77,126 @@ def about_unit(run: xr.Dataset, a: str) -> str:
         for at, distance in enumerate(nearest["distance"].values)
     ]
     noise = [f"sampling noise: {run['noise'].values[position]:.4g}"] if "noise" in run else []
+    if "mostly_noise" in run and run["mostly_noise"].values[position]:
+        noise.append("Its place on the map, and so this list, is mostly sampling noise.")
     table = _table(["distance", "cluster", "nearest units"], rows, ">><")
     return _joined([[_unit(run, position), *noise], table])
 
 
-def about_clusters(run: xr.Dataset) -> str:
+def about_clusters(run: xr.Dataset, profiles: xr.Dataset, ranking: xr.DataArray) -> str:
     """Return each cluster's profile, and the correlations that follow the map."""
-    profiles = cluster_profiles(run)
-    count = profiles.sizes["cluster"]
-    blocks = [_profile(run, profiles.isel(cluster=at)) for at in range(min(count, _MOST_CLUSTERS))]
-    blocks.append(_more(count, _MOST_CLUSTERS, "clusters"))
-    ranking = rank_correlations(run).dropna("pair")[:_MOST_PAIRS]
-    pairs = [[pair, f"{score:.2f}"] for pair, score in ranking.to_series().items()]
-    if pairs:
-        blocks.append(_table(["follows the map", "Moran's I"], pairs, "<>"))
-    return _joined(blocks)
-
-
-def _profile(run: xr.Dataset, profile: xr.Dataset) -> list[str]:
-    typical = describe(run, find_unit(run, profile["typical"].item()))
-    number, size = profile["cluster"].item(), profile["size"].item()
-    lines = [f"Cluster {number}: {size:,} units, most typical {typical}"]
-    trait, inside, outside, effect = (
-        profile[name].values.ravel() for name in ("trait", "inside", "outside", "effect")
-    )
-    traits = [
-        [trait[at], *_apart(inside[at], outside[at]), f"{effect[at]:+.1f} sd"]
-        for at in np.argsort(-np.abs(effect), kind="stable")[:_MOST_TRAITS]
-        if trait[at]
+    count, profiles = profiles.sizes["cluster"], profiles.head(cluster=_MOST_CLUSTERS)
+    traits = traits_table(run, profiles).groupby("cluster").head(_MOST_TRAITS)
+    blocks = [
+        _profile(run, profiles.sel(cluster=number), traits[traits["cluster"] == number])
+        for number in profiles["cluster"].values
     ]
-    if traits:
-        lines += _table(["set apart by", "here", "others", "effect"], traits, "<>>>")
-    center = map(_moments, profile["mean"].values, spreads(profile["covariance"].values))
-    features = list(map(list, zip(profile["feature"].values, center, strict=True)))
+    blocks.append(_more(count, _MOST_CLUSTERS, "clusters"))
+    ranked = ranking.dropna("pair").to_dataframe().sort_values("by_chance", kind="stable")
+    pairs = [
+        [str(row.Index), f"{row.score:.2f}", f"{row.chance:.2f}", _MARKS[row.by_chance]]
+        for row in ranked.head(_MOST_PAIRS).itertuples()
+    ]
+    if pairs:
+        blocks.append(_table(["follows the map", "Moran's I", "chance", ""], pairs, "<>><"))
+    stability = (
+        "Stability, from 0 to 1, is a cluster's overlap with its match when rows are resampled."
+        if profiles["stability"].notnull().any()
+        else "To see how stable each cluster is, run with --bootstrap 50." * (count > 1)
+    )
+    chance = CHANCE_NOTE * bool(pairs or len(traits))
+    features = list(run["feature"].values)
+    named = [f for f in features if traits["trait"].isin([f"mean:{f}", f"spread:{f}"]).any()]
+    blocks.append(_wrapped(chance, stability, data_units(run).note))
+    return _joined([*blocks, _questions(run, [*features[:_MOST_FEATURES], *named])])
+
+
+def about_associations(run: xr.Dataset, found: xr.Dataset) -> str:
+    """Return each covariate's share of the squared distances, beside chance."""
+    table, given = associations_table(found), found.attrs["given"]
+    if table.empty:
+        other = "other " * bool(given)
+        return f"The units have no {other}covariates. Give some with --covariates or --unit-info."
+    rows = []
+    for row in table.itertuples():
+        lacking = f"{row.n_missing:,} left out for lack of a value" * bool(row.n_missing)
+        permuted = f"permuted {row.permuted}" * row.permuted.endswith(("unit", "units", "waves"))
+        remarks = "; ".join(filter(None, [row.note or permuted, lacking]))
+        numbers = [_share(row.r2), _share(row.r2_chance), "" if row.note else _p(row.p_value)]
+        rows.append([row.covariate, row.kind, *numbers, f"{row.n_units:,}", remarks])
+    head = ["explains the map", "as", "R²", "by chance", "p", "units", ""]
+    meaning = (
+        "R² is the share of the squared distances between units that a covariate explains "
+        + (f"beyond {given}" if given else "alone, so shares can overlap; --given takes one out")
+        + f". Chance and p are from {found.attrs['permutations']:,} permutations."
+    )
+    notes = _wrapped(meaning, *found.attrs["warnings"])
+    return _joined([_table(head, rows, "<<>>>><"), notes, _questions(run, table["covariate"])])
+
+
+def _verdict(pair: xr.Dataset) -> str:
+    blocks = "primary sampling units" if pair.attrs["shuffled"] == "psu" else "rows"
+    differ = "more than" if pair["p_value"] <= SIGNIFICANCE else "no more than"
+    verdict = (
+        f"These units differ {differ} two samples of one population would. Chance is each part's "
+        f"mean over {pair.attrs['permutations']:,} shuffles of their {blocks}."
+    )
+    if most := pair.attrs.get("rows_solved"):
+        verdict += f" The p of the non-Gaussian part rests on at most {most:,} rows of each unit."
+    return verdict
+
+
+def _metric(metric: Metric) -> str:
+    own = [
+        name if value is True else value if isinstance(value, str) else f"{name} = {value:g}"
+        for name, value in metric.chosen.items()
+    ]
+    return ", ".join([metric.method, *[f"λ = {metric.lam:g}"] * (metric.p == 2), *own])
+
+
+def _profile(run: xr.Dataset, profile: xr.Dataset, traits: pd.DataFrame) -> list[str]:
+    typical, own = describe(run, find_unit(run, profile["typical"].item())), data_units(run)
+    number, size, stability = (profile[name].item() for name in ("cluster", "size", "stability"))
+    stable = f", stability {stability:.2f}" * bool(np.isfinite(stability))
+    lines = [f"Cluster {number}: {size:,} units{stable}, most typical {typical}"]
+    rows = [
+        [
+            *(row.trait, *_apart(row.inside, row.outside), f"{row.effect:+.1f} sd"),
+            *(f"±{row.effect_chance:.1f} sd", _MARKS[row.by_chance]),
+        ]
+        for row in traits.itertuples()
+    ]
+    if rows:
+        lines += _table(["set apart by", "here", "others", "effect", "chance", ""], rows, "<>>>><")
+    mean, spread = profile["mean"].values, spreads(profile["covariance"].values)
+    center = map(_moments, own.means(mean), own.spreads(spread))
+    features = list(map(list, zip(own.features, center, strict=True)))
     lines += _table(["barycentre", "mean ± spread"], features[:_MOST_FEATURES], "<>")
     lines += _more(len(features), _MOST_FEATURES, "features")
     lines += filter(None, [barycenter_caveat(profile)])
     return [lines[0], *(f"  {line}" for line in lines[1:])]
+
+
+def _questions(run: xr.Dataset, names: Iterable[str]) -> list[str]:
+    """Return what was asked for these features or covariates, where the file told."""
+    asked = Reading.of(run).questions
+    return [f"{name}: {asked[name]}" for name in dict.fromkeys(names) if name in asked]
+
+
+def _size(value: float) -> str:
+    return "unknown" if np.isnan(value) else f"{value:#.4g}".removesuffix(".")
+
+
+def _share(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.1%}"
+
+
+def _p(value: float) -> str:
+    return f"{value:.3f}" if value >= 0.001 else f"{value:.1g}"
+
+
+def _wrapped(*sentences: str) -> list[str]:
+    return textwrap.wrap(" ".join(filter(None, sentences)), _WIDTH, break_on_hyphens=False)
 
 
 def _unit(units: xr.Dataset, position: int) -> str:

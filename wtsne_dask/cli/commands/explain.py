@@ -1,45 +1,135 @@
-"""Say why two units differ, which are nearest to one, or what sets the clusters apart.
+"""Say why two units differ, which are nearest to one, or what explains the map.
 
 With A and B, split their distance into parts and draw their samples. With A, list its nearest
-units. With neither, describe the clusters. A unit is an id, with or without "/", or a name.
+units. With neither, describe the clusters and test the covariates. A unit is an id, with or
+without "/", or a name.
 """
 
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from wtsne_dask.cli.messages import warn
 from wtsne_dask.errors import InputError
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from wtsne_dask.findings.associations import Study
+
+TABLES = ("profiles.csv", "moments.csv", "associations.csv")
+
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", metavar="DIR", type=Path, help="output folder of `wtsne run`")
-    parser.add_argument("a", metavar="A", nargs="?", help="a unit")
-    parser.add_argument("b", metavar="B", nargs="?", help="a second unit")
-    parser.add_argument(
-        "-o", "--out", type=Path, metavar="FILE", help="the pair's figure [DIR/explain.png]"
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, help="output folder of `wtsne run`")
+    add("a", metavar="A", nargs="?", help="a unit")
+    add("b", metavar="B", nargs="?", help="a second unit")
+    add("-o", "--out", type=Path, metavar="FILE", help="the pair's figure [DIR/explain.png]")
+    add("--given", metavar="COL", help="give each covariate's share beyond this one")
+    add(
+        "--permutations",
+        type=int,
+        metavar="B",
+        help="shuffles behind a p-value [999 for covariates, up to 199 for a pair]",
+    )
+    add(
+        "--csv",
+        nargs="?",
+        const="",
+        metavar="FOLDER",
+        help=f"also write {', '.join(TABLES)} [into DIR]",
     )
 
 
 def execute(args: Namespace) -> None:
-    from wtsne_dask.store.results import open_run, store_in
-    from wtsne_dask.units.lookup import namesakes
-    from wtsne_dask.views import prose
+    from wtsne_dask.options.declare import check_count
+    from wtsne_dask.progress import showing
 
     if args.out is not None and args.b is None:
-        raise InputError("Only a pair has a figure. Name two units, or leave out -o.")
-    run = open_run(args.folder)
-    for unit in filter(None, (args.a, args.b)):
-        warn(namesakes(run, unit))
-    if args.a is None:
-        print(prose.about_clusters(run))
-    elif args.b is None:
-        print(prose.about_unit(run, args.a))
-    else:
-        from wtsne_dask.views.canvas import check_format, save_figure
-        from wtsne_dask.views.pair import pair_figure
+        raise InputError(
+            "Only a pair has a figure. Name two units, or leave out -o; tables go to --csv."
+        )
+    if args.a is not None and (args.given is not None or args.csv is not None):
+        raise InputError("--given and --csv are about the whole map. Leave out the units.")
+    if args.permutations is not None:
+        check_count("--permutations", args.permutations, 1)
+        if args.a is not None and args.b is None:
+            raise InputError("One unit has no test. Name two, or leave out --permutations.")
+    with showing(True):
+        (_whole_map if args.a is None else _one_unit if args.b is None else _pair)(args)
 
-        out = args.out or store_in(args.folder).parent / "explain.png"
-        check_format(out)
-        print(prose.about_pair(run, args.a, args.b), flush=True)
+
+def _one_unit(args: Namespace) -> None:
+    from wtsne_dask.store.results import open_run
+    from wtsne_dask.units.lookup import namesakes
+    from wtsne_dask.views.prose import about_unit
+
+    run = open_run(args.folder)
+    warn(namesakes(run, args.a))
+    print(about_unit(run, args.a))
+
+
+def _pair(args: Namespace) -> None:
+    from wtsne_dask.findings.pairs import explain
+    from wtsne_dask.pipeline.folder import derived_from
+    from wtsne_dask.store.files import local_path, store_in
+    from wtsne_dask.units.lookup import namesakes
+    from wtsne_dask.views.canvas import check_format, save_figure
+    from wtsne_dask.views.pair import pair_figure
+    from wtsne_dask.views.prose import about_pair
+
+    out = local_path(args.out) if args.out else store_in(args.folder).parent / "explain.png"
+    check_format(out)
+    with derived_from(args.folder, out) as run:
+        warn(namesakes(run, args.a) + namesakes(run, args.b))
+        pair = explain(run, args.a, args.b, permutations=args.permutations)
+        warn(pair.attrs["warnings"])
+        print(about_pair(run, pair), flush=True)
         warn(save_figure(pair_figure(run, args.a, args.b), out))
-        print(f"\nFigure: {out}")
+    print(f"\nFigure: {out}")
+
+
+def _whole_map(args: Namespace) -> None:
+    from wtsne_dask.findings import sheets
+    from wtsne_dask.findings.associations import PERMUTATIONS, Study
+    from wtsne_dask.findings.chance import shuffled_traits
+    from wtsne_dask.findings.profiles import profiles_with, ranking_with
+    from wtsne_dask.pipeline.folder import derived_from
+    from wtsne_dask.store.export import write_csv
+    from wtsne_dask.store.files import local_path, store_in
+    from wtsne_dask.store.results import open_run
+    from wtsne_dask.views import prose
+
+    home = local_path(args.csv) if args.csv else store_in(args.folder).parent
+    paths = [] if args.csv is None else [home / name for name in TABLES]
+    with derived_from(args.folder, *paths) if paths else nullcontext(open_run(args.folder)) as run:
+        study = Study(run, args.permutations or PERMUTATIONS, args.given)
+        shuffled = shuffled_traits(run)
+        profiles = profiles_with(run, shuffled)
+        print(prose.about_clusters(run, profiles, ranking_with(run, shuffled)), flush=True)
+        asked = any(value is not None for value in (args.given, args.permutations, args.csv))
+        if (found := _associations(study, asked)) is None:
+            return
+        print(f"\n{prose.about_associations(run, found)}")
+        if paths:
+            shares = sheets.associations_table(found).assign(given=found.attrs["given"])
+            tables = sheets.profiles_table(run, profiles), sheets.moments_table(run), shares
+            for table, path in zip(tables, paths, strict=True):
+                write_csv(table, path)
+            print(f"\nTables: {', '.join(map(str, paths))}")
+
+
+def _associations(study: "Study", asked: bool) -> "xr.Dataset | None":
+    """Say what the missing pairs cost. A long job starts only when it was asked for."""
+    from wtsne_dask.findings.associations import LONG_SECONDS, price_in_words
+
+    price = study.price()
+    if price.seconds > LONG_SECONDS and not asked:
+        print(f"\n{price_in_words(price)} Add --csv or --permutations 999 to solve and keep them.")
+        return None
+    if price.pairs and (not study.distances.method.cheap or price.seconds > LONG_SECONDS / 10):
+        print(price_in_words(price), file=sys.stderr)
+    return study.result()

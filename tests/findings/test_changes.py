@@ -1,0 +1,62 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import wtsne_dask as wt
+
+PARTS = ["location", "spread", "correlation", "remainder"]
+
+
+def survey():
+    """In its last wave, A's x is 40 higher. B skips a wave, and E has only one."""
+    rng = np.random.default_rng(0)
+    waves = {"A": [2, 9, 10], "B": [2, 10], "C": [2, 9, 10], "D": [2, 9, 10], "E": [9]}
+    keys = [(place, wave) for place in waves for wave in waves[place]] * 80
+    table = pd.DataFrame(keys, columns=["place", "wave"])
+    table[["x", "y"]] = rng.normal(size=(len(table), 2)) * [10, 1]
+    table.loc[(table["place"] == "A") & (table["wave"] == 10), "x"] += 40
+    return table
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"lam": 0.2},
+        {"shrink": True},
+        {"method": "exact"},
+        {"method": "exact", "p": 1},
+        {"method": "sliced"},
+    ],
+)
+def test_each_step_has_the_distance_of_the_run_in_parts(tmp_path, options):
+    table = survey()
+    run = wt.run(table, unit="place,wave", time="wave", scale="standard", out=tmp_path, **options)
+    steps = pd.read_csv(tmp_path / "changes.csv")
+    assert steps[["name", "from", "to"]].values.tolist()[:3] == [
+        ["A", 2, 9],
+        ["A", 9, 10],
+        ["B", 2, 10],
+    ]
+    matrix = wt.distance_matrix(run, **options).to_pandas()
+    expected = [matrix.loc[a, b] for a, b in zip(steps["from_unit"], steps["to_unit"], strict=True)]
+    assert steps["distance"].values == pytest.approx(expected, rel=1e-12)
+    assert steps[PARTS].sum(axis=1).values == pytest.approx(np.square(expected), rel=1e-8)
+    assert steps["beyond_noise"][1] and steps["beyond_noise"].sum() <= 2
+    means = table[table["place"] == "A"].groupby("wave")["x"].mean()
+    assert steps["location_features"][1] == f"x ({means[10] - means[9]:+.3g})"
+    assert run.attrs["summary"]["changes"]["moved_most"][0]["name"] == "A"
+    if options == {"method": "exact"}:
+        pair = wt.explain(run, "A/9", "A/10", permutations=0)
+        assert steps[PARTS].values[1] == pytest.approx(pair["squared"].values)
+    if not options:
+        quiet = steps.drop(index=1)
+        assert (quiet["distance"] ** 2).mean() == pytest.approx(
+            (quiet["noise"] ** 2).mean(), rel=0.5
+        )
+
+
+def test_a_time_that_joins_nothing_is_refused():
+    table = survey().assign(copy=lambda table: table["wave"])
+    with pytest.raises(wt.InputError, match="No unit has two waves"):
+        wt.run(table, unit="place,wave,copy", time="wave")

@@ -1,0 +1,127 @@
+"""How far units' means, spreads and correlations stray when rows are shuffled between units.
+
+Clusters and the map were chosen from the very rows that they describe, so even noise sets them
+apart. The yardsticks here allow for any such choice: they are the most that one could pick out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.errors import InputError
+from wtsne_dask.execution.blas import one_blas_thread
+from wtsne_dask.findings.traits import sample_positions, trait_table
+from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.options.seed import Seeded
+from wtsne_dask.schema import RunRecord
+from wtsne_dask.uncertainty.replicates import Blocks, load_blocks
+from wtsne_dask.units.layout import check_layout
+from wtsne_dask.units.packed import offsets_of
+
+SHUFFLES = 19  # the largest of these is passed by chance once in 20
+# A shuffle takes at most this many units and rows; with many features, d² of either is bounded.
+_UNITS, _ROWS = 2_000, 50_000
+_UNIT_ENTRIES, _ROW_ENTRIES = 1_000_000, 10_000_000
+_FEWEST_UNITS, _FEWEST_ROWS = 12, 40
+_FEWEST_TO_CENTRE = 4
+
+
+class Shuffled(NamedTuple):
+    """Each unit's traits less their average, as (shuffle, unit, trait). NaN is undefined."""
+
+    deviations: np.ndarray
+
+    def widest_gap(self, traits: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Return the largest gap in each trait between this share of the units and the others."""
+        wanted, column = np.unique(traits, return_inverse=True)
+        widest = np.full(traits.shape, np.nan)
+        for table in self.deviations:
+            ranked = np.sort(table[:, wanted].astype(float), axis=0)
+            known = np.isfinite(ranked).sum(axis=0)[column]
+            sums = np.nancumsum(np.vstack([np.zeros(len(wanted)), ranked]), axis=0)
+            few = np.maximum(np.nan_to_num(np.minimum(shares, 1 - shares)) * known + 1e-9, 1)
+            few, known = few.astype(int), np.where(known > 1, known, 0)
+            # The deviations sum to zero, so the sum over one end gives both averages.
+            end = np.maximum(-sums[few, column], -sums[np.maximum(known - few, 0), column])
+            widest = np.fmax(widest, end * known / np.where(known, few * (known - few), np.nan))
+        return widest
+
+    def variance(self) -> np.ndarray:
+        """Return each trait's largest variance between units."""
+        largest = np.zeros(self.deviations.shape[2])
+        for table in self.deviations:
+            known = np.maximum(np.isfinite(table).sum(axis=0), 1)
+            largest = np.maximum(largest, np.nansum(table.astype(float) ** 2, axis=0) / known)
+        return largest
+
+
+def shuffled_traits(run: xr.Dataset) -> Shuffled | None:
+    """Shuffle a bounded sample of a run's rows. A run cut loose from its rows has no answer."""
+    try:
+        check_layout(run)
+    except InputError:
+        return None
+    rng = np.random.default_rng([int(RunRecord.of(run).options(Seeded).seed), 16])
+    sample, kept_share = _thinned(run, rng)
+    if sample.sizes["unit"] < 2:
+        return None
+    blocks = _centred(evenly_weighted(load_blocks(ScannedUnits(sample))))
+    # A thinned unit is noisier than the whole, unless its noise is that of its PSUs.
+    damping = np.sqrt(1 if "psu" in run else kept_share[:, None])
+    tables = []
+    with one_blas_thread():
+        for _ in range(SHUFFLES):
+            moments = unit_moments(blocks.dealt(rng.permutation(blocks.edges[-1])))
+            table = trait_table(moments.mean, moments.factor @ moments.factor.transpose(0, 2, 1))
+            tables.append(_about_average(_about_average(table) * damping))
+    return Shuffled(np.array(tables))
+
+
+def evenly_weighted(blocks: Blocks) -> Blocks:
+    """Give each unit's weights a mean of 1, as they only count within it.
+
+    Otherwise a row from a unit with large weights would swamp any other that it is dealt to.
+    """
+    starts = blocks.rows.offsets[blocks.edges]
+    weight, sizes = blocks.rows.weight, np.diff(starts)
+    weight = weight / np.repeat(np.add.reduceat(weight, starts[:-1]) / sizes, sizes)
+    return blocks._replace(rows=blocks.rows._replace(weight=weight))
+
+
+def _thinned(run: xr.Dataset, rng: np.random.Generator) -> tuple[xr.Dataset, np.ndarray]:
+    """Return some rows of some units, and the share of its rows that each has kept."""
+    entries, sizes = run.sizes["feature"] ** 2, run["row_size"].values
+    most = int(np.clip(_UNIT_ENTRIES // entries, _FEWEST_UNITS, _UNITS))
+    units = sample_positions(len(sizes), most)
+    each = max(_FEWEST_ROWS, min(_ROWS, _ROW_ENTRIES // entries) // len(units))
+    rows = [
+        start + (np.sort(rng.choice(size, each, replace=False)) if size > each else np.arange(size))
+        for start, size in zip(offsets_of(sizes)[units], sizes[units], strict=True)
+    ]
+    kept = np.minimum(sizes[units], each)
+    by_row = [name for name in run.data_vars if "sample" in run[name].dims]
+    sample = run[by_row].isel(sample=np.concatenate(rows)).compute().drop_attrs()
+    weighted = np.add.reduceat(sample["weight"].values, offsets_of(kept)[:-1]) > 0
+    sample = sample.isel(sample=np.repeat(weighted, kept)).assign(row_size=("unit", kept[weighted]))
+    sample = sample.assign_coords(unit=run["unit"].values[units[weighted]])
+    return sample, (kept / sizes[units])[weighted]
+
+
+def _centred(blocks: Blocks) -> Blocks:
+    """Take out the units' means, so that real differences between them do not pass for noise.
+
+    A unit of very few blocks would lose its noise with its mean, and loses the overall mean.
+    """
+    packed = blocks.rows._replace(offsets=blocks.rows.offsets[blocks.edges])
+    mean, count, sizes = unit_moments(packed).mean, np.diff(blocks.edges), np.diff(packed.offsets)
+    own = count >= _FEWEST_TO_CENTRE
+    center = np.where(own[:, None], mean, mean[0] + (mean - mean[0]).mean(axis=0))
+    regained = np.sqrt(count / np.where(own, count - 1, count))
+    samples = (packed.samples - np.repeat(center, sizes, 0)) * np.repeat(regained, sizes)[:, None]
+    return blocks._replace(rows=blocks.rows._replace(samples=samples))
+
+
+def _about_average(table: np.ndarray) -> np.ndarray:
+    return table - np.nansum(table, axis=0) / np.maximum(np.isfinite(table).sum(axis=0), 1)

@@ -1,0 +1,88 @@
+"""What each part of a pair's distance comes to when rows are shuffled between the two units."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wtsne_dask.findings.chance import evenly_weighted
+from wtsne_dask.findings.parts import NEGLIGIBLE, gaussian_parts, remainder, solve_seconds
+from wtsne_dask.uncertainty.replicates import Blocks, repeat, some_rows
+from wtsne_dask.units.packed import PackedUnits, offsets_of
+
+SHUFFLES, _FEWEST_SHUFFLES = 199, 19
+# Estimated seconds on one core for the shuffles' moments, and again for their exact solves.
+_SECONDS = 3.0
+_SECONDS_PER_VALUE, _SECONDS_PER_PRODUCT = 1e-8, 4e-10
+_FEWEST_ROWS, _MOST_WHOLE_SOLVES = 50, 5
+
+
+class PairTest(NamedTuple):
+    """The outcome, by part and for the pair as a whole."""
+
+    chance: np.ndarray
+    part_p_value: np.ndarray
+    p_value: float
+    shuffles: int
+    rows_solved: int | None  # of each unit, where the non-Gaussian part was tested on fewer
+
+
+def shuffle_pair(blocks: Blocks, shuffles: int | None, seed: int, solvable: bool) -> PairTest:
+    """Test whether two units could be samples of one population.
+
+    The whole pair's statistic is that of its most unusual part, so that a part that is real is
+    not lost in the noise of the others. The data count as one more shuffle throughout, which
+    makes every p-value exact. `solvable` says whether the whole units can be solved exactly.
+    """
+    blocks = evenly_weighted(blocks)
+    pair = blocks.rows._replace(offsets=blocks.rows.offsets[blocks.edges])
+    count = _affordable_shuffles(pair) if shuffles is None else shuffles
+    most = _affordable_rows(pair, count if shuffles is None else min(count, SHUFFLES))
+    null = list(repeat(_shuffled, blocks, most, count=count, seed=seed, stage="shuffles"))
+    rng = np.random.default_rng([seed, 17])
+    parts = np.array([_parts(pair, most, rng), *null])
+    chance = parts[1:].mean(axis=0)
+    if most is not None:  # this part falls with the number of rows, so it needs them all
+        solves = int(np.clip(_SECONDS // solve_seconds(pair), 1, _MOST_WHOLE_SOLVES)) * solvable
+        whole = [remainder(_dealt(blocks, rng)) for _ in range(solves)]
+        chance[-1] = np.mean(whole) if whole else np.nan
+    # Roots are nearly symmetric, so that their standard scores compare across parts.
+    roots = np.sqrt(np.where(parts > NEGLIGIBLE * parts.sum(axis=1).max(), parts, 0))
+    deviation = roots.std(axis=0)
+    varies = deviation > NEGLIGIBLE * roots.max()
+    scores = (roots - roots.mean(axis=0)) / np.where(varies, deviation, np.inf)
+    extreme = scores[:, varies].max(axis=1, initial=-np.inf)
+    p_values = [np.mean(each >= each[0] - 1e-6) for each in (*scores.T, extreme)]
+    return PairTest(chance, np.array(p_values[:-1]), float(p_values[-1]), count, most)
+
+
+def _affordable_shuffles(pair: PackedUnits) -> int:
+    rows, d = pair.samples.shape
+    seconds = rows * d * (_SECONDS_PER_VALUE + _SECONDS_PER_PRODUCT * min(d, rows))
+    seconds += _SECONDS_PER_PRODUCT * 4 * min(d, rows) ** 3
+    # 19, 39, 59, … put 0.05 among the possible p-values.
+    return int(np.clip(_SECONDS / seconds // 20 * 20 - 1, _FEWEST_SHUFFLES, SHUFFLES))
+
+
+def _affordable_rows(pair: PackedUnits, shuffles: int) -> int | None:
+    """Return how many rows of each unit the shuffles can solve, or None for all."""
+    most = largest = int(np.diff(pair.offsets).max())
+    while most > _FEWEST_ROWS and shuffles * solve_seconds(pair, most) > _SECONDS:
+        most = max(_FEWEST_ROWS, int(most * 0.9))
+    return None if most == largest else most
+
+
+def _dealt(blocks: Blocks, rng: np.random.Generator) -> PackedUnits:
+    return blocks.dealt(rng.permutation(blocks.edges[-1]))
+
+
+def _shuffled(blocks: Blocks, most: int | None, rng: np.random.Generator) -> np.ndarray:
+    return _parts(_dealt(blocks, rng), most, rng)
+
+
+def _parts(pair: PackedUnits, most: int | None, rng: np.random.Generator) -> np.ndarray:
+    solved = pair
+    if most is not None:
+        kept = [pair.offsets[u] + some_rows(pair.unit(u)[1], most, rng) for u in (0, 1)]
+        rows, sizes = np.concatenate(kept), np.array([len(each) for each in kept])
+        solved = PackedUnits(pair.samples[rows], pair.weight[rows], offsets_of(sizes))
+    return np.append(gaussian_parts(pair), remainder(solved))

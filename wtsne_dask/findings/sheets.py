@@ -1,0 +1,50 @@
+"""Findings as tables for a spreadsheet, in the data's own units."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from wtsne_dask.findings.traits import data_units, spreads
+
+
+def associations_table(found: xr.Dataset) -> pd.DataFrame:
+    """Return a row for each covariate, those that are farthest beyond chance first."""
+    table = found.to_dataframe().reset_index()
+    return table.loc[(table["r2_chance"] - table["r2"]).sort_values(kind="stable").index]
+
+
+def traits_table(run: xr.Dataset, profiles: xr.Dataset) -> pd.DataFrame:
+    """Return a row for each trait of each cluster. Those beyond chance lead, then the strongest."""
+    names = ["trait", "inside", "outside", "effect", "effect_chance", "by_chance"]
+    table = profiles[names].to_dataframe(["cluster", "kind", "rank"]).reset_index()
+    table, own = table[table["trait"] != ""], data_units(run)
+    told = {side: list(map(own.trait, table["trait"], table[side])) for side in names[1:3]}
+    order = np.lexsort((-table["effect"].abs(), table["by_chance"], table["cluster"]))
+    return table.assign(**told).iloc[order][["cluster", *names]]
+
+
+def profiles_table(run: xr.Dataset, profiles: xr.Dataset) -> pd.DataFrame:
+    """Return the traits between each cluster's own facts and its barycentre.
+
+    A cluster that nothing sets apart has one row.
+    """
+    clusters = profiles[["size", "stability", "typical"]].to_dataframe().reset_index()
+    centers = _moments(run, profiles).assign(cluster=clusters["cluster"])
+    return clusters.merge(traits_table(run, profiles), how="left").merge(centers, on="cluster")
+
+
+def moments_table(run: xr.Dataset) -> pd.DataFrame:
+    """Return each unit's mean and standard deviation in every feature."""
+    sources = {"unit": "unit", "name": "name", "n": "row_size", "cluster": "cluster"}
+    who = pd.DataFrame({title: run[name].values for title, name in sources.items() if name in run})
+    return pd.concat([who, _moments(run, run)], axis=1)
+
+
+def _moments(run: xr.Dataset, gaussians: xr.Dataset) -> pd.DataFrame:
+    own = data_units(run)
+    values = (
+        own.means(gaussians["mean"].values),
+        own.spreads(spreads(gaussians["covariance"].values)),
+    )
+    columns = [f"{kind}:{feature}" for kind in ("mean", "spread") for feature in own.features]
+    return pd.DataFrame(np.hstack(values), columns=columns)
