@@ -14,9 +14,9 @@ from ingest import apart, read_rows
 
 import wtsne_dask as wt
 
-GRID = {"time": 1000, "lat": 500, "lon": 500}
-CHUNKS = (20, 500, 500)
-VARIABLES = ["heat", "salt", "east", "north"]  # each 1 GB of float32
+GRID = {"time": 500, "lat": 500, "lon": 500}
+CHUNKS = (10, 500, 500)
+VARIABLES = ["heat", "salt", "east", "north"]  # each 1 GB
 LAND_ROWS = 100
 FILES, FILE_ROWS, FILE_FEATURES = 500, 100_000, ["a", "b", "c", "d"]
 LIMIT_GIB = 2
@@ -47,7 +47,7 @@ def read_grid(store: Path) -> tuple[float, float]:
     """The first variable is the time step, and is NaN over a band of land."""
     shape, rng = tuple(GRID.values()), da.random.default_rng(0)
     arrays = {
-        name: (list(GRID), rng.random(shape, np.float32, chunks=CHUNKS)) for name in VARIABLES
+        name: (list(GRID), rng.random(shape, chunks=CHUNKS)) for name in VARIABLES
     }
     grid = xr.Dataset(arrays, {dim: np.arange(n, dtype=np.float32) for dim, n in GRID.items()})
     first = VARIABLES[0]
