@@ -15,7 +15,8 @@ from dask.callbacks import Callback
 from dask.system import CPU_COUNT
 
 from wtsne_dask.execution.blas import one_blas_thread
-from wtsne_dask.progress import bar
+from wtsne_dask.execution.watch import watching
+from wtsne_dask.progress import listening
 
 Job = tuple[Any, ...]
 Runner = Callable[..., Iterator[tuple[int, Any]]]
@@ -34,22 +35,23 @@ def run_tasks(
     """Yield (job number, function(*shared, *job)) as the jobs finish, starting with the dearest.
 
     `shared` goes to each worker once. `describe` names a job that keeps killing its workers.
+    A long job that calls a `progress.reporter` moves the bar, and stops once nobody waits for it.
     """
     jobs = list(jobs)
     cost = np.ones(len(jobs)) if costs is None else np.asarray(costs, float)
-    queue = [(int(number), jobs[number]) for number in np.argsort(-cost, kind="stable")]
-    task = partial(_on_one_thread, function)
-    # Whole numbers, so that they add up to the total in any order: tqdm warns if they pass it.
-    cost = np.ceil(cost / cost.max(initial=1e-300) * 2**20)
-    with bar(stage, float(cost.sum())) as progress:
+    queue = [(n, (*jobs[n], n)) for n in np.argsort(-cost, kind="stable").tolist()]
+    with watching(stage, cost) as watch:
         if (client := active_client()) is None:
-            yield from _run_here(partial(task, *shared), queue, lambda n: progress.update(cost[n]))
+            task = partial(_run_job, function, watch.report, *shared)
+            yield from _run_here(task, queue, watch.finish)
             return
         from wtsne_dask.execution.remote import run_remotely
 
-        for number, result in run_remotely(client, task, shared, queue, describe):
-            progress.update(cost[number])
-            yield number, result
+        with watch.from_workers(client) as report:
+            task = partial(_run_job, function, report)
+            for number, result in run_remotely(client, task, shared, queue, describe):
+                watch.finish(number)
+                yield number, result
 
 
 def gather_tasks(function: Callable[..., Any], jobs: Iterable[Job], **options: Any) -> list[Any]:
@@ -107,6 +109,9 @@ def _run_here(
         yield from zip((number for _, number in graph), results, strict=True)
 
 
-def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
-    with one_blas_thread():
-        return function(*arguments)
+def _run_job(
+    function: Callable[..., Any], report: Callable[[int, float], None], *arguments: Any
+) -> Any:
+    """Call the function on all arguments but the last, which is the job's number."""
+    with one_blas_thread(), listening(partial(report, arguments[-1])):
+        return function(*arguments[:-1])
