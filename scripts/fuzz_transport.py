@@ -5,13 +5,18 @@ our value must lie between the bounds that its plan and duals give. Tiny problem
 in rational arithmetic, which has no tolerances.
 
     .venv/bin/python scripts/fuzz_transport.py --seconds 300 --seed 0
+
+With --sparse, every problem goes to the solver for large pairs, however small it is.
 """
 
 import argparse
 import time
 import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 import ot
@@ -19,7 +24,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
-from wtsne_dask.kernels.transport import solve_pairs
+from wtsne_dask.kernels.transport import pairs, solve_pairs
 from wtsne_dask.units.packed import PackedUnits, offsets_of
 
 TOLERANCE = 1e-9
@@ -53,12 +58,15 @@ def draw_weights(rng: np.random.Generator, n: int) -> np.ndarray:
     return weight
 
 
-def draw_problem(rng: np.random.Generator) -> tuple[Unit, Unit, float]:
-    """Draw two units and an order p."""
-    largest = rng.choice([7, 40, 150, 700], p=[0.5, 0.35, 0.135, 0.015])
+def draw_problem(rng: np.random.Generator, large: bool = False) -> tuple[Unit, Unit, float]:
+    """Draw two units and an order p. `large` ones suit the sparse solver, and have d > 1."""
+    shares = [0.25, 0.25, 0.35, 0.14, 0.01] if large else [0.5, 0.35, 0.135, 0.015, 0]
+    largest = rng.choice([7, 40, 150, 700, 2500], p=shares)
     n, m = rng.integers(1, largest + 1, size=2)
     m = n if rng.random() < 0.3 else m
-    d = rng.choice([1, 2, 2, 3, 6, 20])
+    if large and rng.random() < 0.15:
+        m = rng.integers(1, 8)
+    d = rng.choice([1 + large, 2, 2, 3, 6, 20])
     x, a = draw_points(rng, n, d), draw_weights(rng, n)
     y, b = draw_points(rng, m, d), draw_weights(rng, m)
     twist = rng.integers(12)
@@ -74,7 +82,17 @@ def draw_problem(rng: np.random.Generator) -> tuple[Unit, Unit, float]:
     elif twist == 4:
         x, y = x + 1e8, y + 1e8
     scale = 10.0 ** rng.choice([0, 0, 0, -9, 9, -40, 40])
-    return (x * scale, a), (y * scale, b), float(rng.choice([2, 2, 2, 2, 2, 2, 1, 1.5, 3, 16]))
+    p = rng.choice([2, 2, 2, 2, 2, 1.37 if large else 2, 1, 1.5, 3, 16])
+    return (x * scale, a), (y * scale, b), float(p)
+
+
+@contextmanager
+def only_sparse() -> Iterator[None]:
+    """Send every pair of more than one feature to the sparse solver."""
+    with patch.multiple(
+        pairs, goes_dense=lambda n, *_: np.zeros(len(n), bool), suits_pot=lambda *_: False
+    ):
+        yield
 
 
 def rational_optimum(first: Unit, second: Unit, p: float) -> float:
@@ -167,7 +185,7 @@ def check(first: Unit, second: Unit, p: float) -> list[str]:
     sizes = offsets_of(np.array([len(a), len(b), len(a)]))
     packed = PackedUnits(np.concatenate([x, y, x[::-1]]), np.concatenate([a, b, a[::-1]]), sizes)
     (value, mirrored), fallbacks = solve_pairs(packed, np.array([0, 1]), np.array([1, 2]), p)
-    findings = ["problems"] + ["fell back to POT"] * bool(fallbacks)
+    findings = ["problems"] + ["left by the dense solver"] * bool(fallbacks)
     if np.isnan(value):
         return [*findings, "declined as unproved"]
     if value != mirrored:
@@ -189,11 +207,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=300, help="CPU time to spend")
     parser.add_argument("--seed", type=int, default=0, help="seed of the first problem")
+    parser.add_argument("--sparse", action="store_true", help="use the sparse solver alone")
     args = parser.parse_args()
     tally: Counter[str] = Counter()
     seed, start = args.seed, time.process_time()
     while time.process_time() - start < args.seconds:
-        findings = check(*draw_problem(np.random.default_rng(seed)))
+        with only_sparse() if args.sparse else nullcontext():
+            findings = check(*draw_problem(np.random.default_rng(seed), args.sparse))
         for finding in findings:
             if finding.isupper() or finding.startswith("declined"):
                 print(f"seed {seed}: {finding}", flush=True)

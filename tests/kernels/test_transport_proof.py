@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from tests.oracles import transport_cost
 from tests.support import ROOT, random_clouds, units_from
 from wtsne_dask.errors import ComputeError, InputError
-from wtsne_dask.kernels.transport import general, optimal_plan, pairs, solve_pairs
+from wtsne_dask.kernels.transport import finish, optimal_plan, pairs, solve_pairs
 from wtsne_dask.kernels.transport.primal import certify, plant
 from wtsne_dask.kernels.transport.tree import read_plan, tree_memory
 from wtsne_dask.units.layout import load_packed
@@ -76,7 +76,7 @@ class TestCertificate:
 
 def test_pot_takes_over_and_is_counted(monkeypatch):
     ours = solve_all(2)
-    monkeypatch.setattr(pairs, "solve_quadratic", lambda _, first, second: np.full(3, np.nan))
+    monkeypatch.setattr(pairs, "solve_dense", lambda *_: np.full(3, np.nan))
     theirs = solve_all(2)
     assert (ours.fallbacks, theirs.fallbacks) == (0, 3)
     np.testing.assert_allclose(theirs.squared, ours.squared, rtol=1e-12)
@@ -98,7 +98,7 @@ def test_pot_is_not_trusted(monkeypatch, fault):
 
 
 def test_no_proof_no_number(monkeypatch):
-    monkeypatch.setattr(general, "certify", lambda *_: np.nan)
+    monkeypatch.setattr(finish, "certify", lambda *_: np.nan)
     assert np.isnan(solve_all(1).squared).all()
     with pytest.raises(ComputeError, match="proved optimal"):
         optimal_plan(np.eye(2), np.ones(2), 2 * np.eye(2), np.ones(2), 2)

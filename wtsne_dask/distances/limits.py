@@ -10,7 +10,12 @@ from dask.utils import format_bytes
 from wtsne_dask.distances.methods import Method
 from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.errors import InputError
-from wtsne_dask.execution.memory import machine_memory, task_memory
+from wtsne_dask.execution.memory import (
+    machine_memory,
+    memory_limit,
+    task_memory,
+    task_memory_in_words,
+)
 
 _SMALL_PAIR_BYTES = 2**28  # not worth counting ties for
 
@@ -37,12 +42,12 @@ def largest_pair(source: ScannedUnits, method: Method) -> tuple[int, int, float]
 def check_pairs_fit(source: ScannedUnits, method: Method) -> None:
     """Refuse units whose largest pair needs more memory than a task has."""
     a, b, needed = largest_pair(source, method)
-    if needed and needed > (available := task_memory()):
+    if needed and needed > task_memory():
         raise InputError(
             f"Units {source.ids[a]!r} and {source.ids[b]!r} have {source.sizes[a]:,} and "
             f"{source.sizes[b]:,} samples. Their pair needs {format_bytes(int(needed))}, and a "
-            f"task has {format_bytes(int(available))}. Subsample with --max-samples, or use "
-            "--method gaussian."
+            f"task has {task_memory_in_words()}. Subsample with --max-samples, or use "
+            "--method sliced."
         )
 
 
@@ -51,8 +56,9 @@ def check_matrix_fits(units: int, store: Path | None, bytes_per_entry: int = 8) 
     needed = bytes_per_entry * units**2
     room = machine_memory() if store is None else shutil.disk_usage(store).free
     if needed > room:
+        place = "memory" if store is None else f"the disk of {store}"
         raise InputError(
-            f"The matrix of {units:,} units needs {format_bytes(needed)}, and "
-            f"{'memory' if store is None else f'the disk of {store}'} has {format_bytes(room)}. "
+            f"The matrix of {units:,} units needs {format_bytes(needed)}, and {place} has "
+            f"{memory_limit() if store is None else format_bytes(room)}. "
             "A map needs only neighbours: leave out --matrix, or call neighbors."
         )

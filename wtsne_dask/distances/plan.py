@@ -2,16 +2,15 @@
 
 import numpy as np
 import xarray as xr
+from dask.utils import format_bytes
 
 from wtsne_dask.distances.scanned import scanned
 from wtsne_dask.distances.summaries import checked_moments
 from wtsne_dask.errors import InputError
-from wtsne_dask.execution.memory import task_memory
-from wtsne_dask.kernels.transport import optimal_plan
+from wtsne_dask.execution.memory import task_memory, task_memory_in_words
+from wtsne_dask.kernels.transport import optimal_plan, pair_bytes
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.units.layout import positions_of
-
-_BYTES_PER_ENTRY = 64  # costs, the plan and the solver's arcs
 
 
 def transport_plan(units: xr.Dataset, a: str, b: str, *, p: float = Metric.p) -> xr.Dataset:
@@ -23,10 +22,12 @@ def transport_plan(units: xr.Dataset, a: str, b: str, *, p: float = Metric.p) ->
     metric, source = Metric(method="exact", p=p), scanned(units)
     positions = positions_of(source.dataset, [a, b])
     n, m = source.sizes[positions]
-    if _BYTES_PER_ENTRY * n * m > task_memory():
+    needed = int(8.0 * n * m + pair_bytes(n, m, source.dimension, metric.p))
+    if needed > task_memory():
         raise InputError(
-            f"The plan between {a!r} and {b!r} has {n:,} × {m:,} entries, too many for this "
-            "machine's memory. Subsample with --max-samples."
+            f"The plan between {a!r} and {b!r} has {n:,} × {m:,} entries. It needs "
+            f"{format_bytes(needed)}, and a task has {task_memory_in_words()}. Subsample with "
+            "--max-samples."
         )
     packed = source.rows.take(positions)
     checked_moments(packed, source.ids[positions])

@@ -21,7 +21,7 @@ from wtsne_dask.kernels.transport.tree import (
 )
 
 NOISE = 2.0**-48  # rounding of a reduced cost, as a share of the potentials at its ends
-_BLOCK = 32  # arcs priced for one pivot
+BLOCK = 32  # arcs priced for one pivot in a small tree
 
 
 ARC = np.dtype([("source", np.int32), ("target", np.int32), ("cost", np.float64)])
@@ -34,11 +34,13 @@ def pivot_limit(nodes: int) -> int:
 
 
 @inner
-def improve(tree: SpanningTree, arcs: np.ndarray, count: int, slack: float, limit: int) -> int:
+def improve(
+    tree: SpanningTree, arcs: np.ndarray, count: int, slack: float, limit: int, block: int
+) -> int:
     """Pivot until no listed reduced cost is below −slack; return the pivots, at most `limit`."""
     pivots = clean = start = 0
     while clean < count and pivots < limit:
-        stop = min(start + _BLOCK, count)
+        stop = min(start + block, count)
         best, lowest = -1, -slack
         for k in range(start, stop):
             high, low = tree.potential[arcs[k].source], tree.potential[arcs[k].target]
@@ -122,15 +124,15 @@ def polish(
                 arc = arcs[count]
                 arc.source, arc.target, arc.cost = i, n + j, cost[i, j]
                 count += 1
-        pivots = improve(tree, arcs, count, slack, limit)
+        pivots = improve(tree, arcs, count, slack, limit, wide(BLOCK))
         limit -= pivots
     for j in range(n, n + m):
-        tree.potential[j] = _cautious(tree.potential[j])
+        tree.potential[j] = cautious(tree.potential[j])
     list_arcs(tree)
 
 
-@inner
-def _cautious(potential: float) -> float:
+@register_jitable
+def cautious(potential: Any) -> Any:
     """Give up a dual's rounding, lest a light, far target lower the floor of a heavy source."""
     return potential + NOISE * abs(potential)
 
@@ -141,7 +143,7 @@ def _price_row(tree: SpanningTree, i: int, cost: Any, slack: float, floor: Any) 
     best, least = -1, np.inf
     lowest = tree.potential[i] - NOISE * abs(tree.potential[i]) - slack
     for j in range(tree.nodes - tree.n):
-        level = cost[j] + _cautious(tree.potential[tree.n + j])
+        level = cost[j] + cautious(tree.potential[tree.n + j])
         least = min(least, level)
         if level < lowest:
             best, lowest = j, level

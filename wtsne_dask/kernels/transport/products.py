@@ -23,7 +23,7 @@ from wtsne_dask.kernels.simd import (
 )
 from wtsne_dask.kernels.transport.certificate import EPSILON
 from wtsne_dask.kernels.transport.clouds import Cloud
-from wtsne_dask.kernels.transport.dual import FAR, Costs
+from wtsne_dask.kernels.transport.crossing import FAR, Costs
 
 
 class Side(NamedTuple):

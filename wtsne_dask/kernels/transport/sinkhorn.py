@@ -25,7 +25,7 @@ from wtsne_dask.kernels.simd import (
     store,
     to_bits,
 )
-from wtsne_dask.kernels.transport.dual import FAR, Costs
+from wtsne_dask.kernels.transport.crossing import FAR, Costs
 
 SCRATCH_LINES = 7 + LANES
 _FIRST_HEAT, _LAST_HEAT = 2.5, 0.35  # in typical gaps between a target's two cheapest sources

@@ -1,4 +1,4 @@
-"""The solver for p = 2: a dual simplex in float32, finished and proved in float64."""
+"""The solver for small pairs and p = 2: a dual simplex in float32, proved in float64."""
 
 from typing import NamedTuple
 
@@ -9,9 +9,10 @@ from wtsne_dask.kernels.memory import aligned_empty
 from wtsne_dask.kernels.simd import LANES, offset, pointer, wide
 from wtsne_dask.kernels.transport.certificate import GAP, RESOLUTION, certified_cost
 from wtsne_dask.kernels.transport.clouds import Cloud, Clouds, cloud_at, squared_distance
-from wtsne_dask.kernels.transport.dual import Costs, grow, make_feasible
+from wtsne_dask.kernels.transport.crossing import Costs
+from wtsne_dask.kernels.transport.dual import PIVOTS_PER_NODE, grow, make_feasible
 from wtsne_dask.kernels.transport.gaussian_map import gaussian_potentials
-from wtsne_dask.kernels.transport.primal import ARC, improve, pivot_limit
+from wtsne_dask.kernels.transport.primal import ARC, BLOCK, improve, pivot_limit
 from wtsne_dask.kernels.transport.products import (
     Side,
     fill_costs,
@@ -44,11 +45,11 @@ class Memory(NamedTuple):
     arcs: np.ndarray
 
 
-def solve_quadratic(clouds: Clouds, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return W₂² of each pair of centred clouds, smaller first, or NaN where the proof failed."""
+def dense_memory(clouds: Clouds, first: np.ndarray, second: np.ndarray) -> Memory:
+    """Allocate what `solve_dense` needs for any of these pairs."""
     sizes = -(-np.diff(clouds.offsets) // LANES) * LANES
-    width, d = int(sizes.max()), clouds.points.shape[1]
-    memory = Memory(
+    width, d = int(sizes[second].max()), clouds.points.shape[1]
+    return Memory(
         tree_memory(2 * width),
         aligned_empty((2, int((sizes[first] * sizes[second]).max())), np.float32),
         aligned_empty((SCRATCH_LINES, width), np.float32),
@@ -57,15 +58,14 @@ def solve_quadratic(clouds: Clouds, first: np.ndarray, second: np.ndarray) -> np
         np.empty(4 * min(d, width) ** 2),
         np.empty(8 * width, ARC),
     )
-    squared = np.zeros(len(first))
-    _solve_all(clouds, first, second, memory, squared)
-    return squared
 
 
 @kernel()
-def _solve_all(
-    clouds: Clouds, first: np.ndarray, second: np.ndarray, memory: Memory, squared: np.ndarray
-) -> None:
+def solve_dense(
+    clouds: Clouds, first: np.ndarray, second: np.ndarray, memory: Memory
+) -> np.ndarray:
+    """Return W₂² of each pair of centred clouds, smaller first, or NaN where the proof failed."""
+    squared = np.zeros(len(first))
     mass, matrices = pointer(memory.mass), memory.matrices
     costs = Costs(pointer(matrices[0]), pointer(matrices[1]), pointer(memory.lines))
     for pair in range(len(first)):
@@ -87,10 +87,11 @@ def _solve_all(
         tree = tree_in(memory.tree, n, m)
         warm_potentials(costs, n, m, mass, tree.potential)
         grown = grow(tree, costs, mass)
-        if grown and make_feasible(tree, costs):
+        if grown and make_feasible(tree, costs, PIVOTS_PER_NODE * tree.nodes):
             squared[pair] = _finish(tree, source, target, x, y, moment, memory.arcs) / total
         else:
             squared[pair] = np.nan
+    return squared
 
 
 @kernel(inline="always")
@@ -126,7 +127,7 @@ def _finish(
                 j, arc = floor_target(x, i, y), arcs[count]
                 arc.source, arc.target, arc.cost = i, n + j, squared_distance(source, i, target, j)
                 count += 1
-        pivots = improve(tree, arcs, count, slack, limit)
+        pivots = improve(tree, arcs, count, slack, limit, wide(BLOCK))
         if pivots == 0:
             break
         limit -= pivots
