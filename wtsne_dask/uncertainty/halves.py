@@ -21,6 +21,7 @@ MOST_UNITS, _FEWEST_UNITS = 2000, 40
 _VALUES_HELD, _VECTOR_VALUES, _ROWS_SOLVED = 2**23, 2**25, 512
 # Few units agree by luck more often, so they are split more often.
 _UNITS_IN_ALL_SPLITS, _MOST_SPLITS = 1200, 8
+_FIRST_SPLITS, _HOPELESS = 2, 0.12  # if these agree no better, no more are made
 _CHEAP_SECONDS, _CLUSTER_SECONDS_PER_UNIT = 4.0, 5e-4
 
 
@@ -77,14 +78,23 @@ class Halves:
 
     def agreement(self, shuffled: bool = False) -> Agreement:
         """Compare the halves' clusters, if asked after shuffling the rows between the units."""
-        jobs = [(shuffled, split, side) for split in range(self.plan.splits) for side in (0, 1)]
+        splits = range(self.plan.splits)
+        ari, sizes = self._compare(shuffled, splits[:_FIRST_SPLITS])
+        if splits[_FIRST_SPLITS:] and (shuffled or ari.max() > _HOPELESS):
+            later = self._compare(shuffled, splits[_FIRST_SPLITS:])
+            ari, sizes = np.vstack([ari, later[0]]), np.vstack([sizes, later[1]])
+        return Agreement(ari, np.median(sizes, axis=0).round())
+
+    def _compare(self, shuffled: bool, splits: range) -> tuple[np.ndarray, np.ndarray]:
+        """Return the ARI of each split, and the number of clusters in each half."""
+        jobs = [(shuffled, split, side) for split in splits for side in (0, 1)]
         found = gather_tasks(_cluster_half, jobs, stage="split halves", shared=self._shared)
-        labels = np.reshape(found, (self.plan.splits, 2, len(RESOLUTIONS), self.count))
+        labels = np.reshape(found, (len(splits), 2, len(RESOLUTIONS), self.count))
         ari = [
             [adjusted_rand(a, b) if a.any() and b.any() else 0 for a, b in zip(*two, strict=True)]
             for two in labels
         ]
-        return Agreement(np.array(ari), np.median(labels.max(axis=-1) + 1, axis=(0, 1)).round())
+        return np.array(ari), np.vstack(labels.max(axis=-1) + 1)
 
 
 def _cluster_half(

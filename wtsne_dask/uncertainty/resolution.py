@@ -52,8 +52,8 @@ def auto_seconds(
     if options.n_clusters is not None or options.resolution not in (None, AUTO):
         return 0.0, 0.0
     most = plan_halves(units, metric).seconds
-    # The half of the work that is spent on shuffled rows is needed only if something replicates.
-    return (most / 2 if options.resolution == AUTO else 0.0), most
+    # If nothing replicates, the first splits show it, and no rows are shuffled.
+    return (most / 8 if options.resolution == AUTO else 0.0), most
 
 
 def _replicating(
@@ -70,7 +70,7 @@ def _replicating(
 
     real = halves.agreement()
     ari = score = real.ari.mean(axis=0)
-    tried: dict[str, Any] = {"units": halves.count, "splits": halves.plan.splits}
+    tried: dict[str, Any] = {"units": halves.count, "splits": len(real.ari)}
     tried |= {"resolutions": list(RESOLUTIONS), "ari": ari.tolist(), "ari_chance": None}
     chance = np.zeros_like(ari)
     if ari.max() >= REPLICATES:
