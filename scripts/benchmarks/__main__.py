@@ -3,8 +3,11 @@
 import argparse
 import ast
 import tempfile
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
+
+from wtsne_dask.errors import InputError
 
 # These take many minutes each, and run only when named.
 LONG = ("million", "ingest", "kills")
@@ -18,6 +21,20 @@ def available() -> dict[str, str]:
         if any(getattr(node, "name", "") == "measure" for node in module.body):
             found[path.stem] = (ast.get_docstring(module) or "").splitlines()[0]
     return found
+
+
+def results(name: str) -> Iterator[tuple[str, str, str, bool | None]]:
+    """Run a benchmark, or as much of it as needs no data that are missing."""
+    from harness import DATA
+
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield from import_module(name).measure(Path(folder))
+        except (FileNotFoundError, InputError) as error:
+            if DATA.is_dir() and str(DATA) not in str(error):
+                raise
+            hint = "docs/data.md says where they are published; WTSNE_DATA names their folder"
+            yield name, f"skipped, as data are missing from {DATA}: {hint}", "", None
 
 
 def main() -> int:
@@ -35,11 +52,10 @@ def main() -> int:
     missed = False
     print("| job | measured | target | |\n|---|---|---|---|")
     for name in args.names or [name for name in known if name not in LONG]:
-        with tempfile.TemporaryDirectory() as folder:
-            for job, measured, target, met in import_module(name).measure(Path(folder)):
-                verdict = "" if met is None else "met" if met else "MISSED"
-                missed |= verdict == "MISSED"
-                print(f"| {job} | {measured} | {target} | {verdict} |", flush=True)
+        for job, measured, target, met in results(name):
+            verdict = "" if met is None else "met" if met else "MISSED"
+            missed |= verdict == "MISSED"
+            print(f"| {job} | {measured} | {target} | {verdict} |", flush=True)
     return int(missed)
 
 

@@ -101,7 +101,7 @@ def mice() -> list[np.ndarray]:
     import flowio
 
     clouds = []
-    for path in sorted((DATA / "cytometry/saeys").glob("*.fcs")):
+    for path in sorted(p for p in (DATA / "cytometry/saeys").iterdir() if p.suffix == ".fcs"):
         file = flowio.FlowData(path)
         markers = [not name.startswith(("FSC", "SSC", "Time")) for name in file.pnn_labels]
         clouds.append(np.arcsinh(file.as_array(preprocess=False)[:, markers] / 150))

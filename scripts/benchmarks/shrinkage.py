@@ -1,12 +1,14 @@
 """Shrunk against plain distances, where the populations are known. Means of five seeds."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from harness import Result, one_thread
+from matplotlib.figure import Figure
 from scipy.stats import spearmanr
-from thinned import Trial, distances, four_classes, trials
+from thinned import Trial, along_a_line, distances, four_classes, trials
 
 import wtsne_dask as wt
 
@@ -52,3 +54,25 @@ def measure(folder: Path) -> Iterator[Result]:
         yield Result(
             "5,000 rows a unit: median distance", f"{moved:+.2%}", "< 2%", abs(moved) < 0.02
         )
+
+
+def draw_maps(path: Path) -> None:
+    """Draw the manual's picture: shrinkage must find no groups where there are none."""
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    cases = {"One population": 0, "A gradient": 3}
+    for row, (title, length) in zip(figure.subplots(2, 3), cases.items(), strict=True):
+        samples = along_a_line(np.random.default_rng(0), length).samples
+        sizes, order = np.array(list(map(len, samples))), np.linspace(0, 1, len(samples))
+        plain, shrunk = (wt.embed(distances(samples, shrink=on)).values.T for on in (False, True))
+        by_size = {"c": sizes, "norm": "log"}
+        panels = [("plain", plain, by_size), ("shrunk", shrunk, by_size)]
+        panels.append(("shrunk", shrunk, {"c": order, "cmap": "coolwarm"}))
+        for ax, (name, points, colors) in zip(row, panels, strict=True):
+            marks = ax.scatter(*points, s=12, **colors)
+            ax.set(title=f"{title}, {name}", xticks=[], yticks=[])
+            figure.colorbar(marks, label="rows" if colors is by_size else "position in the list")
+    figure.savefig(path, dpi=90)
+
+
+if __name__ == "__main__":
+    draw_maps(Path(sys.argv[1]))

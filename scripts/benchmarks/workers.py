@@ -1,6 +1,5 @@
 """The exact election matrix on one and two worker processes, and its neighbours by bounds."""
 
-import heapq
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +11,9 @@ from harness import Result, best_time, duration, election, speedup
 
 import wtsne_dask as wt
 from wtsne_dask.cli.workers import local_cluster
-from wtsne_dask.distances.matrix.tiling import side_for
 from wtsne_dask.execution.tasks import gather_tasks
 
-K, MANY_CORES = 90, 1000
+K = 90
 
 
 def measure(folder: Path) -> Iterator[Result]:
@@ -31,15 +29,7 @@ def measure(folder: Path) -> Iterator[Result]:
     measured = f"{overhead:.1%} of the workers' time is outside the {len(tasks)} tasks"
     yield Result("scheduler overhead, idle workers included", measured, "< 5%", overhead < 0.05)
 
-    dispatch = empty_task_seconds()
-    yield Result("an empty task, client and scheduler included", duration(dispatch))
-    pair = tasks.sum() / (matrix.size / 2)
-    longer = (side_for(10 * len(matrix), pair) / side_for(len(matrix), pair)) ** 2
-    larger = np.tile(tasks * longer, round(100 / longer))
-    for name, costs in (("this job", tasks), ("ten times the units", larger)):
-        seconds = makespan(costs, dispatch)
-        measured = f"{duration(seconds)}, {costs.sum() / seconds:.0f}× one core"
-        yield Result(f"{MANY_CORES:,} cores, {name} (estimate)", measured)
+    yield Result("an empty task, client and scheduler included", duration(empty_task_seconds()))
 
     nearest = wt.neighbors(units, K, method="exact")
     share = nearest.attrs["pairs_solved"] / (matrix.size - len(matrix)) * 2
@@ -75,11 +65,3 @@ def empty_task_seconds(count: int = 2000) -> float:
 
 def load_kernels(units: xr.Dataset) -> None:
     wt.distance_matrix(units, method="exact").compute(scheduler="synchronous")
-
-
-def makespan(costs: np.ndarray, dispatch: float) -> float:
-    """Hand the tasks out dearest first, one per `dispatch`, each to the first core that is free."""
-    free = [0.0] * MANY_CORES
-    for number, cost in enumerate(np.sort(costs)[::-1]):
-        heapq.heapreplace(free, max(free[0], number * dispatch) + cost)
-    return max(free)

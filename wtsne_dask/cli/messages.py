@@ -5,6 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from wtsne_dask.schema import Audit, pick
+
+_MOST_FEATURES = 30
+
 
 def warn(warnings: Iterable[str]) -> None:
     """Print a stage's warnings on standard error."""
@@ -46,7 +50,8 @@ def report_clusters(summary: Mapping[str, Any]) -> None:
     """Say how many clusters there are, and how they and the map score against a label."""
     print(f"clusters: {summary['n_clusters']:,}")
     if summary.get("knn_accuracy") is not None:
-        print("Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}".format(**summary))
+        scores = "Against the label: kNN accuracy {knn_accuracy:.3f}, ARI {ari:.3f}"
+        print(f"{scores} (by chance {{knn_accuracy_chance:.3f}} and 0)".format(**summary))
 
 
 def report_price(summary: Mapping[str, Any]) -> None:
@@ -65,12 +70,22 @@ def report_price(summary: Mapping[str, Any]) -> None:
 
 def _report_input(summary: Mapping[str, Any]) -> None:
     warn(summary["warnings"])
+    features = summary["features"]
+    more = f" and {len(features) - _MOST_FEATURES:,} more" * (len(features) > _MOST_FEATURES)
+    shown = ", ".join(features[:_MOST_FEATURES]) + more
     print(
         f"{summary['n_units']:,} units from {summary['rows_used']:,} of "
-        f"{summary['rows_read']:,} rows; features: {', '.join(summary['features'])}"
+        f"{summary['rows_read']:,} rows; features: {shown}"
     )
-    for what in ("rows", "units"):
-        for reason, count in summary[f"{what}_dropped"].items():
+    report_audit(pick(Audit, summary))
+
+
+def report_audit(audit: Audit) -> None:
+    """Say which rows were completed, and what was dropped and why."""
+    if audit.rows_imputed:
+        print(f"  rows imputed: {audit.rows_imputed:,}")
+    for what, dropped in (("rows", audit.rows_dropped), ("units", audit.units_dropped)):
+        for reason, count in dropped.items():
             print(f"  {what} dropped: {count:,} ({reason})")
 
 

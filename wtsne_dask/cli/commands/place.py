@@ -7,9 +7,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from wtsne_dask.cli.flags import add_flags, add_tables, keywords, tables
-from wtsne_dask.cli.messages import warn
-from wtsne_dask.options.table import TableOptions
+from wtsne_dask.cli.messages import report_audit, warn
+from wtsne_dask.options.table import FIXED_BY_MAP, TableOptions
 from wtsne_dask.options.workers import WorkerOptions
+from wtsne_dask.schema import Reading
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     add("folder", metavar="DIR", type=Path, help="output folder of `wtsne run`")
     add_tables(parser, "a row per sample of the new units")
     add("-o", "--out", type=Path, metavar="DIR", help="folder for the results [the run's]")
-    add_flags(parser, TableOptions, WorkerOptions, omit=("transform", "scale"))
+    add_flags(parser, TableOptions, WorkerOptions, omit=FIXED_BY_MAP)
 
 
 def execute(args: Namespace) -> None:
@@ -32,10 +33,8 @@ def execute(args: Namespace) -> None:
     with workers(where), showing(True):
         placed = place_table(args.folder, tables(args), out, keywords(args, TableOptions))
     warn(placed.attrs["warnings"])
-    audit = placed.attrs["audit"]
-    rows = f"{audit['rows_used']:,} of {audit['rows_read']:,} rows"
+    audit = Reading.of(placed).audit
+    rows = f"{audit.rows_used:,} of {audit.rows_read:,} rows"
     print(f"{placed.sizes['unit']:,} units placed, from {rows}")
-    for what in ("rows", "units"):
-        for reason, count in audit[f"{what}_dropped"].items():
-            print(f"  {what} dropped: {count:,} ({reason})")
+    report_audit(audit)
     print(f"Results are in {out}: placed.png and placed.csv")
