@@ -12,7 +12,7 @@ import xarray as xr
 from wtsne_dask.errors import InputError, listed
 from wtsne_dask.options.declare import as_list
 from wtsne_dask.schema import KeyPart, Reading
-from wtsne_dask.units.key_types import type_of_index, type_of_text, typed, without_category
+from wtsne_dask.units.key_types import TEXT, type_of_index, type_of_text, typed, without_category
 
 _PART = re.compile(r"((?:[^\\/]|\\.)*)/", re.DOTALL)
 
@@ -45,17 +45,23 @@ def id_of(key: object) -> str:
         return spell(key)
     if len(key) == 1:
         return spell(key[0])
-    return "/".join(spell(part).replace("\\", "\\\\").replace("/", "\\/") for part in key)
+    return "/".join(_escaped(spell(part)) for part in key)
+
+
+def _escaped(part: str) -> str:
+    return part.replace("\\", "\\\\").replace("/", "\\/")
 
 
 def ids_of(keys: Iterable[object]) -> np.ndarray:
     """Return the ids that keys spell."""
-    # Unlike an index, an array yields float32 as float32.
     if isinstance(keys, pd.MultiIndex):
-        levels = (np.asarray(keys.get_level_values(at)) for at in range(keys.nlevels))
-        keys = zip(*levels, strict=True)
+        spelled = [np.append(ids_of(level), "") for level in keys.levels]  # a gap's code is −1
+        if len(spelled) > 1:
+            spelled = [np.array(list(map(_escaped, text)), object) for text in spelled]
+        parts = (text[codes] for text, codes in zip(spelled, keys.codes, strict=True))
+        keys = map("/".join, zip(*parts, strict=True))
     elif isinstance(keys, pd.Index | pd.Series):
-        keys = np.asarray(keys)
+        keys = np.asarray(keys)  # unlike an index, it yields float32 as float32
     return np.array([key if type(key) is str else id_of(key) for key in keys], dtype=object)
 
 
@@ -85,10 +91,9 @@ def _first_positions(have: np.ndarray, want: np.ndarray) -> np.ndarray:
 
 
 def _as_spelled_by(index: pd.Index, ids: np.ndarray) -> np.ndarray:
-    parts = parts_of(ids, index.nlevels)
-    if len(parts) != index.nlevels:
-        return ids
     types = [type_of_index(index.get_level_values(at)) for at in range(index.nlevels)]
+    if set(types) == {TEXT} or len(parts := parts_of(ids, len(types))) != len(types):
+        return ids
     levels = [typed(text, without_category(name)) for text, name in zip(parts, types, strict=True)]
     respelled = ids_of(pd.MultiIndex.from_arrays(levels))
     return respelled if len(set(respelled)) == len(set(ids)) else ids

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from wtsne_dask.errors import listed
-from wtsne_dask.tables.audit.extremes import says_missing
+from wtsne_dask.tables.audit.extremes import non_answers
 from wtsne_dask.tables.audit.totals import on_totals, totals_among
 from wtsne_dask.tables.cells.dates import looks_like_date
 from wtsne_dask.tables.cells.keys import loosely
@@ -54,16 +54,14 @@ def on_codes(cleaner: Cleaner) -> list[str]:
 def on_non_answers(cleaner: Cleaner, key: Mapping[str, np.ndarray]) -> list[str]:
     """Point out values in use that are, or are labelled as, "Don't know" and the like."""
     table = cleaner.table
-    present = {
+    present: dict[str, Sequence[str] | np.ndarray] = {
         column: [spell(code) for code, occurs in extremes.labelled.items() if occurs]
         for column, extremes in cleaner.extremes.items()
     }
     present |= {answers.column: answers.in_order() for answers in cleaner.answers.values()}
-    present |= {column: list(dict.fromkeys(values)) for column, values in key.items()}
     columns = defaultdict(list)
-    for column, values in present.items():
-        labels = table.value_labels.get(column, {})
-        if codes := [value for value in values if says_missing(labels.get(value, value))]:
+    for column, values in {**present, **key}.items():
+        if codes := non_answers(values, table.value_labels.get(column, {})):
             columns[_coded(table, column, codes), ",".join(codes)].append(column)
     return [
         f"In {_titled(table, names)}, {shown} counts like any other "

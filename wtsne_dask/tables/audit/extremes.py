@@ -1,10 +1,11 @@
 """A column's range, and the values beyond it that look like codes for a missing answer."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wtsne_dask.tables.cells.numbers import to_number
 
@@ -16,22 +17,25 @@ CODES = frozenset({*_POSITIVE, *(-code for code in _POSITIVE)})
 _AS_STORED = {float(np.float32(code)): code for code in CODES if code != int(code)}
 _SMALL = frozenset(range(-6, 0))  # codes only beside a scale that starts above them
 _SUSPECT = CODES | _SMALL | _AS_STORED.keys()
-_NO_ANSWER = re.compile(
-    r"\W*(-?\d+\W+)?(missing|(do not|don\W?t) know|dk|refus(al|ed)|no (answer|response)"
+_NO_ANSWER = (
+    r"(?i)^\W*(-?\d+\W+)?(missing|(do not|don\W?t) know|dk|refus(al|ed)|no (answer|response)"
     r"|not (applicable|asked|answered|stated|ascertained)|inap(plicable)?|prefer not"
-    r"|keine angabe|wei(ß|ss) nicht)\b",
-    re.IGNORECASE,
+    r"|keine angabe|wei(ß|ss) nicht)\b"
 )
 
 
-def says_missing(label: str) -> bool:
-    """Say whether a label, such as "Don't know", stands for the lack of an answer."""
-    return bool(_NO_ANSWER.match(label))
+def non_answers(values: Sequence[str] | np.ndarray, labels: Mapping[str, str]) -> list[str]:
+    """Return the values that are, or are labelled as, "Don't know" and the like."""
+    text = pa.array(values, pa.string())
+    shown = (
+        pa.array([labels.get(value, value) for value in values], pa.string()) if labels else text
+    )
+    return text.filter(pc.match_substring_regex(shown, _NO_ANSWER)).unique().to_pylist()
 
 
 def labelled_as_missing(labels: Mapping[str, str]) -> list[float]:
     """Return the numeric codes that have such a label."""
-    codes = [to_number(code) for code, label in labels.items() if says_missing(label)]
+    codes = map(to_number, non_answers(list(labels), labels))
     return [code for code in codes if code is not None]
 
 

@@ -115,12 +115,11 @@ class UnitInfo:
 
     def _match(self, keys: pd.Index, ids: Sequence[str]) -> np.ndarray:
         rows = positions_in(self._keys, pd.Index(ids, dtype=object))
+        if keys.nlevels > 1 and self._keys.nlevels == 1 and (rows < 0).any():
+            joined = pd.Index(["".join(split_key(unit)) for unit in ids], dtype=object)
+            rows = np.where(rows < 0, positions_in(self._keys, joined), rows)
         if (rows < 0).any():
             rows = np.where(rows < 0, positions_in(self._keys, keys), rows)
-        if keys.nlevels == 1 or self._keys.nlevels > 1 or (rows >= 0).all():
-            return rows
-        joined = pd.Index(["".join(split_key(unit)) for unit in ids], dtype=object)
-        rows = np.where(rows < 0, positions_in(self._keys, joined), rows)
         if (shared := pd.Index(rows).duplicated() & (rows >= 0)).any():
             row = rows[shared][0]
             one, other = np.array(ids, object)[rows == row][:2]
