@@ -70,7 +70,7 @@ def test_ids_that_differ_by_a_slip_stay_apart_with_a_warning(ids):
 
 
 def test_clean_data_gives_no_warning():
-    assert warnings_of({"u": ["007", "7", "A1", "A10"], "x": [1, 2, 3, 4]}) == ""
+    assert warnings_of({"u": ["007", "7", "A1", "A10", "DK"], "x": [1, 2, 3, 4, 5]}) == ""
 
 
 def advised(units, flag):

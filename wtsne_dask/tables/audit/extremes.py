@@ -17,8 +17,9 @@ CODES = frozenset({*_POSITIVE, *(-code for code in _POSITIVE)})
 _AS_STORED = {float(np.float32(code)): code for code in CODES if code != int(code)}
 _SMALL = frozenset(range(-6, 0))  # codes only beside a scale that starts above them
 _SUSPECT = CODES | _SMALL | _AS_STORED.keys()
+# "DK" alone is Denmark.
 _NO_ANSWER = (
-    r"(?i)^\W*(-?\d+\W+)?(missing|(do not|don\W?t) know|dk|refus(al|ed)|no (answer|response)"
+    r"(?i)^\W*(-?\d+\W+)?(missing|(do not|don\W?t) know|dk/\w+|refus(al|ed)|no (answer|response)"
     r"|not (applicable|asked|answered|stated|ascertained)|inap(plicable)?|prefer not"
     r"|keine angabe|wei(ß|ss) nicht)\b"
 )

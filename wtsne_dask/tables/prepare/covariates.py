@@ -30,10 +30,10 @@ def is_quantity(table: Table, column: str, cells: pa.Array, share: float) -> boo
     if missing.all():
         return None
     if labels := table.value_labels.get(column):
-        # A scale from 0 to 10 has words at its ends only.
+        # A scale from 0 to 10 has words at its ends only, and surveys may declare it nominal.
         worded = [code for code, label in labels.items() if label.strip() != code]
         all_worded = pc.is_in(text.filter(~missing), pa.array(worded, pa.string())).false_count == 0
-        return not all_worded and column not in table.nominal
+        return not all_worded and (column not in table.nominal or len(worded) < len(labels))
     has_codes = pc.match_substring_regex(text, r"^0\d+$").true_count > 0
     return bool(numeric.sum() >= share * (~missing).sum()) and not has_codes
 
