@@ -63,11 +63,12 @@ class _Lines(tqdm):
 
 class _WholeLines:
     def __init__(self, stream: TextIO) -> None:
-        self.stream = stream
+        self.stream, self.last = stream, ""
 
     def write(self, text: str) -> None:
-        if line := text.strip():
+        if (line := text.strip()) not in ("", self.last):
             print(line, file=self.stream, flush=True)
+            self.last = line
 
 
 @contextmanager
