@@ -21,7 +21,7 @@ def covariances(factors):
 
 @given(
     rows=st.sampled_from([2, 3, 40, 128, 129, 700]),
-    d=st.sampled_from([1, 2, 6, 50]),
+    d=st.sampled_from([1, 2, 6, 50, 128, 130]),
     scale=st.sampled_from([1e-9, 1, 1e9]),
     weight_scale=st.sampled_from([1e-200, 1, 1e200]),
     seed=st.integers(0, 99),
@@ -36,7 +36,9 @@ def test_moments_agree_with_numpy(rows, d, scale, weight_scale, seed):
     assert found.count.tolist() == [1, rows]
     assert found.n_eff == pytest.approx([1, w.sum() ** 2 / (w**2).sum()])
     assert not found.factor[0].any()
-    assert not np.triu(found.factor[1], 1).any()
+    narrow = d > 30 and rows <= d
+    assert found.factor.shape == (2, d, rows - 1 if narrow else d)
+    assert narrow or not np.triu(found.factor[1], 1).any()
 
 
 def test_a_huge_offset_costs_no_digits():

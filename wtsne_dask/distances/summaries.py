@@ -7,7 +7,7 @@ import numpy as np
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.kernels.blend import blend_pairs, blend_tile
-from wtsne_dask.kernels.moments import Moments, unit_moments
+from wtsne_dask.kernels.moments import Moments, join_factors, unit_moments
 from wtsne_dask.options.metric import Blend
 from wtsne_dask.store.readers import JoinedReader, MemoryReader, SampleReader
 from wtsne_dask.units.layout import LARGEST_VALUE, SMALLEST_SCALE
@@ -96,7 +96,13 @@ def cut_moments(moments: Moments, units: slice | np.ndarray) -> Moments:
 
 def join_moments(parts: Sequence[Moments]) -> Moments:
     """Return the moments of consecutive blocks of units as one."""
-    return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+    mean, residual, factors, *rest = zip(*parts, strict=True)
+    return Moments(
+        np.concatenate(mean),
+        np.concatenate(residual),
+        join_factors(list(factors)),
+        *map(np.concatenate, rest),
+    )
 
 
 def checked_moments(packed: PackedUnits, ids: np.ndarray) -> Moments:

@@ -1,38 +1,67 @@
-"""Each unit's mean and a triangular factor of its covariance."""
+"""Each unit's mean and a factor of its covariance."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.units.packed import PackedUnits
 
 BLOCK = 128  # rows folded into the factor at a time; they stay in the first-level cache
+FEW_FEATURES = 30  # up to here every factor is a square triangle
+_MOST_FOLDED = 128  # features; above, LAPACK's QR is faster
 
 
 class Moments(NamedTuple):
-    """The true mean is mean + mean_residual; factor @ factor.T is the plain covariance."""
+    """The true mean is mean + mean_residual; factor @ factor.T is the plain covariance.
+
+    A factor is lower triangular, with one exception. Above FEW_FEATURES, a unit of s ≤ d rows
+    fills only its first s − 1 columns, and columns that no unit fills are left out.
+    """
 
     mean: np.ndarray  # (units, d)
     mean_residual: np.ndarray  # (units, d), what rounding took from a mean far from zero
-    factor: np.ndarray  # (units, d, d), lower triangular with no negative diagonal entry
+    factor: np.ndarray  # (units, d, columns), with columns ≤ d
     count: np.ndarray  # type: ignore[assignment]  # (units,) int64, rows of positive weight
     n_eff: np.ndarray  # (units,) Kish's effective sample size
 
 
 def unit_moments(packed: PackedUnits) -> Moments:
     """Return the weighted moments of every unit."""
-    n, d = len(packed.offsets) - 1, packed.samples.shape[1]
-    moments = Moments(
-        np.zeros((n, d)), np.zeros((n, d)), np.zeros((n, d, d)), np.zeros(n, np.int64), np.zeros(n)
-    )
-    _fill_moments(
-        np.ascontiguousarray(packed.samples, np.float64),
-        np.ascontiguousarray(packed.weight, np.float64),
-        np.ascontiguousarray(packed.offsets, np.int64),
-        *moments,
-    )
+    samples, weight = (np.ascontiguousarray(part, np.float64) for part in packed[:2])
+    offsets = np.ascontiguousarray(packed.offsets, np.int64)
+    n, d = len(offsets) - 1, samples.shape[1]
+    columns = d
+    if d > FEW_FEATURES:
+        most = np.diff(np.append(0, np.cumsum(weight > 0))[offsets]).max(initial=0)
+        columns = int(np.clip(most - 1, 1, d))
+    mean, residual, factor = np.zeros((n, d)), np.zeros((n, d)), np.zeros((n, d, columns))
+    moments = Moments(mean, residual, factor, np.zeros(n, np.int64), np.zeros(n))
+    _fill_moments(samples, weight, offsets, *moments)
+    if d > _MOST_FOLDED:
+        for unit in np.flatnonzero(moments.count > d):
+            rows = offsets[unit] + np.flatnonzero(weight[offsets[unit] : offsets[unit + 1]] > 0)
+            share = weight[rows] / weight[rows].max()
+            centred = samples[rows] - mean[unit] - residual[unit]
+            factor[unit] = _triangle(centred * np.sqrt(share / share.sum())[:, None])
     return moments
+
+
+def join_factors(stacks: list[np.ndarray]) -> np.ndarray:
+    """Return stacks of factors as one, with zeros for the columns that some left out."""
+    columns = max(stack.shape[2] for stack in stacks)
+    joined, start = np.zeros((sum(map(len, stacks)), stacks[0].shape[1], columns)), 0
+    for stack in stacks:
+        joined[start : start + len(stack), :, : stack.shape[2]] = stack
+        start += len(stack)
+    return joined
+
+
+def column_counts(factors: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Return how many columns the units' factors have before only zeros follow."""
+    distinct, again = np.unique(units, return_inverse=True)
+    return _count_columns(factors, distinct)[again]
 
 
 def covariance_factors(
@@ -45,12 +74,55 @@ def covariance_factors(
         factor = factor * np.sqrt(count / np.maximum(count - 1, 1))[:, None, None]
     if covariance == "full":
         return factor
-    spread = np.sqrt(np.einsum("uij,uij->ui", factor, factor))[:, :, None]
-    identity = np.eye(factor.shape[1])
+    d = factor.shape[1]
+    squares = _variances(factor) if d > FEW_FEATURES else np.einsum("uij,uij->ui", factor, factor)
+    spread, identity = np.sqrt(squares)[:, :, None], np.eye(d)
     if covariance == "diagonal":
         return spread * identity
-    # A constant feature's row and column of the factor are zero, so its 1 touches no other.
-    return np.where(spread > 0, factor / np.where(spread > 0, spread, 1), identity)
+    scaled = factor / np.where(spread > 0, spread, 1)
+    if d <= FEW_FEATURES:
+        # A constant feature's row and column of the factor are zero, so its 1 touches no other.
+        return np.where(spread > 0, scaled, identity)
+    if squares.all():
+        return scaled
+    # Here that column may be in use, so each constant feature gets a further one.
+    widened = [
+        np.hstack([own[:, :count], identity[:, variances == 0]])
+        for own, count, variances in zip(
+            scaled, column_counts(scaled, np.arange(len(scaled))), squares, strict=True
+        )
+    ]
+    return join_factors([(f if f.shape[1] < d else _triangle(f.T))[None] for f in widened])
+
+
+def _triangle(rows: np.ndarray) -> np.ndarray:
+    """Return the lower triangle L with LLᵀ = rowsᵀ rows, and no negative diagonal entry."""
+    with one_blas_thread():
+        upper = np.linalg.qr(rows, mode="r")
+    return upper.T * np.where(upper.diagonal() < 0, -1, 1)
+
+
+@kernel()
+def _variances(factors: np.ndarray) -> np.ndarray:
+    """Sum in a fixed order, to which columns of zeros make no difference."""
+    squares = np.zeros(factors.shape[:2])
+    for unit in range(len(factors)):
+        for i in range(factors.shape[1]):
+            for j in range(factors.shape[2]):
+                squares[unit, i] += factors[unit, i, j] ** 2
+    return squares
+
+
+@kernel()
+def _count_columns(factors: np.ndarray, units: np.ndarray) -> np.ndarray:
+    counts = np.zeros(len(units), np.int64)
+    for at, unit in enumerate(units):
+        for i in range(factors.shape[1] - 1, -1, -1):  # a triangle's last row is its longest
+            for j in range(factors.shape[2] - 1, counts[at] - 1, -1):
+                if factors[unit, i, j] != 0:
+                    counts[at] = j + 1
+                    break
+    return counts
 
 
 @kernel()
@@ -97,6 +169,20 @@ def _fill_moments(
                     residual[unit, j] = 0.0
 
         size = 0
+        if d > FEW_FEATURES and count[unit] <= d:
+            # Centred rows are a factor already. One reflection spreads the heaviest over the rest.
+            pull = 1 / (1 + np.sqrt(total))
+            for row in range(start, stop):
+                if weight[row] > 0 and row != heaviest:
+                    root = np.sqrt(weight[row] / weight[heaviest] / total)
+                    for j in range(d):
+                        own = samples[row, j] - mean[unit, j] - residual[unit, j]
+                        lead = samples[heaviest, j] - mean[unit, j] - residual[unit, j]
+                        factor[unit, j, size] = root * (own - pull * lead)
+                    size += 1
+            continue
+        if d > _MOST_FOLDED:
+            continue
         for row in range(start, stop):
             if weight[row] > 0:
                 root = np.sqrt(weight[row] / weight[heaviest] / total)

@@ -1,102 +1,75 @@
 """Squared Bures distances between covariances C = LLᵀ, from stacks of factors L.
 
-`traces` solves nearly every pair, and `rotations` those for which its formula would cancel. A
-pair's value is the same to the bit in all three functions, whichever unit comes first and
-whatever else is in the batch. Any factors will do, but only lower triangular ones are fast.
+A stack is (units, d, columns). Up to 30 features it is square; above, trailing columns of zeros
+may be left out. `square` solves pairs of few features or of full rank, and `ranked` the others.
+The way depends on the two factors alone, so a pair's value is the same to the bit in all three
+functions, whichever unit comes first and whatever else is in the batch.
 """
 
 import numpy as np
 
-from wtsne_dask.kernels.bures import rotations, traces
-from wtsne_dask.kernels.bures.nuclear import work_rows
-from wtsne_dask.kernels.jit import kernel
-from wtsne_dask.kernels.memory import aligned_empty
-from wtsne_dask.kernels.simd import BATCH
+from wtsne_dask.kernels.bures import ranked, square
+from wtsne_dask.kernels.bures.ranked import MOST_IN_LANES
+from wtsne_dask.kernels.moments import FEW_FEATURES, column_counts
+
+_MOST_SQUARE = 64  # up to here, lanes multiply triangles of full rank faster than BLAS
 
 
 def bures_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return Bures² of a[first[i]] and b[second[i]]."""
-    a, b, first, second = _plain(a), _plain(b), _plain(first, np.int64), _plain(second, np.int64)
-    d = a.shape[1]
-    squared = np.empty(len(first))
-    x, y = _empty_rows(2, traces.pack_rows(d))
-    traces.solve_pairs(a, b, first, second, x, y, _empty_rows(work_rows(d)), squared)
-    unsure = np.flatnonzero(squared == traces.UNSURE)
-    squared[unsure] = _careful(a, b, first[unsure], second[unsure])
+    a, b = square.plain(a), square.plain(b)
+    first, second = square.plain(first, np.int64), square.plain(second, np.int64)
+    if a.shape[1] <= FEW_FEATURES:
+        return square.solve_pairs(a, b, first, second)
+    squared, full = np.empty(len(first)), _is_full(a, first) & _is_full(b, second)
+    for solve, pairs in ((square.solve_pairs, full), (ranked.solve_pairs, ~full)):
+        if pairs.any():
+            squared[pairs] = solve(a, b, first[pairs], second[pairs])
     return squared
 
 
 def bures_tile(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return Bures² of every factor in a with every factor in b."""
-    return _tile(_plain(a), _plain(b), mirrored=False)
+    a, b = square.plain(a), square.plain(b)
+    if _suit_square(a, b):
+        return square.solve_tile(a, b, mirrored=False)
+    return bures_pairs(a, b, *np.indices((len(a), len(b))).reshape(2, -1)).reshape(len(a), len(b))
 
 
 def bures_triangle(a: np.ndarray) -> np.ndarray:
     """Return the matrix of Bures² within a, solving each unordered pair once."""
-    a = _plain(a)
-    return _tile(a, a, mirrored=True)
-
-
-def _empty_rows(*shape: int) -> np.ndarray:
-    return aligned_empty((*shape, BATCH))
-
-
-def _plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-    """Give the kernels one type of array, so that they are compiled once."""
-    view: np.ndarray = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
-
-
-def _careful(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    squared = np.empty(len(first))
-    x, y = _empty_rows(2, a.shape[1] ** 2)
-    rotations.solve_pairs(a, b, _plain(first, np.int64), _plain(second, np.int64), x, y, squared)
+    a = square.plain(a)
+    if _suit_square(a):
+        return square.solve_tile(a, a, mirrored=True)
+    squared, (first, second) = np.zeros((len(a), len(a))), np.triu_indices(len(a), 1)
+    squared[first, second] = squared[second, first] = bures_pairs(a, a, first, second)
     return squared
 
 
-def _tile(a: np.ndarray, b: np.ndarray, mirrored: bool) -> np.ndarray:
-    d = a.shape[1]
-    if _all_diagonal(a) and _all_diagonal(b):
-        return _diagonal_tile(
-            _plain(np.abs(a.diagonal(0, 1, 2))), _plain(np.abs(b.diagonal(0, 1, 2)).T)
-        )
-    squared = aligned_empty((len(a), len(b)))
-    x, packs = (
-        _empty_rows(traces.pack_rows(d)),
-        _empty_rows(-(-len(b) // BATCH), traces.pack_rows(d)),
+def pair_seconds(n: np.ndarray | int, m: np.ndarray | int, d: int) -> np.ndarray:
+    """Estimate the time of pairs of full covariances, of units with n and m samples."""
+    low, high = (np.clip(each(n, m) - 1.0, 1, d) for each in (np.minimum, np.maximum))
+    by_square = 1e-8 + 1.5e-9 * d**2 + 1.6e-10 * d**3
+    in_lanes = 1e-6 + 2e-10 * high**3
+    by_lapack = 2e-5 + 4e-8 * low**2 + 2e-10 * low**2 * high
+    by_rank = 5e-11 * d * (low + 8) * (high + 8) + np.where(
+        high <= MOST_IN_LANES, in_lanes, by_lapack
     )
-    flagged = np.zeros(len(a), bool)
-    traces.solve_tile(a, b, mirrored, x, packs, _empty_rows(work_rows(d)), squared, flagged)
-    rows = np.flatnonzero(flagged)
-    # In two dimensions, `nonzero` is slow enough to rival the kernel for d = 2.
-    among, second = np.divmod(np.flatnonzero(squared[rows] == traces.UNSURE), len(b))
-    first = rows[among]
-    squared[first, second] = _careful(a, b, first, second)
-    if mirrored:
-        _mirror(squared)
-    return squared
+    return np.where((d <= FEW_FEATURES) | ((low == d) & (d <= _MOST_SQUARE)), by_square, by_rank)
 
 
-def _all_diagonal(factors: np.ndarray) -> bool:
-    return np.count_nonzero(factors) == np.count_nonzero(factors.diagonal(0, 1, 2))
+def _is_full(factors: np.ndarray, units: np.ndarray) -> np.ndarray:
+    d = factors.shape[1]
+    if d > _MOST_SQUARE or factors.shape[2] < d:
+        return np.zeros(len(units), bool)
+    return column_counts(factors, units) == d
 
 
-@kernel()
-def _diagonal_tile(spreads: np.ndarray, others_by_feature: np.ndarray) -> np.ndarray:
-    squared = np.zeros((len(spreads), others_by_feature.shape[1]))
-    for i in range(len(spreads)):
-        for k in range(len(others_by_feature)):
-            for j in range(squared.shape[1]):
-                squared[i, j] += (spreads[i, k] - others_by_feature[k, j]) ** 2
-    return squared
-
-
-@kernel()
-def _mirror(squared: np.ndarray) -> None:
-    """Copy the upper triangle to the lower one, a cache line's width at a time."""
-    n = len(squared)
-    for start in range(0, n, 8):
-        for j in range(min(start + 8, n)):
-            for i in range(max(start, j), min(start + 8, n)):
-                squared[i, j] = squared[j, i] if i > j else 0.0
+def _suit_square(*stacks: np.ndarray) -> bool:
+    """Tell whether a whole tile can go to `square`, which is also quick with diagonal factors."""
+    d = stacks[0].shape[1]
+    return (
+        d <= FEW_FEATURES
+        or all(_is_full(each, np.arange(len(each))).all() for each in stacks)
+        or all(each.shape[2] == d and square.all_diagonal(each) for each in stacks)
+    )
