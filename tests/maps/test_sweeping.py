@@ -129,6 +129,10 @@ def test_lambda_is_swept_when_nothing_else_is():
         ({"q": "1,3"}, "q must be below 3"),
         ({"covariance": "full,round"}, "covariance must be one of"),
         ({"covariance": "full,diagonal", "method": "exact"}, "covariance"),
+        ({"resolution": "auto"}, "resolution_used"),
+        ({"resolution": [1, -1]}, "resolution must"),
+        ({"resolution": [1, 2], "n_clusters": 3}, "not both"),
+        ({"n_clusters": 41}, "more than the 40 units"),
         ({"seeds": 0}, "seeds must"),
         ({"seeds": 10**9}, "at most 10,000"),
     ],
@@ -170,3 +174,13 @@ def test_a_label_that_is_a_number_is_not_scored():
     reading.covariates = [Covariate("label", "dose", "number")]
     result = wt.sweep(UNITS.assign_attrs(reading.attrs()), lam=0.5, seeds=1)
     assert "knn_accuracy" not in result and not result.attrs["best"]
+
+
+@pytest.mark.parametrize("options", [{"shrink": True}, {"method": "sliced"}])
+def test_other_distances_and_a_number_of_clusters(options, tmp_path):
+    result = wt.sweep(UNITS, lam=[0.2, 0.9], perplexity=6, seeds=1, n_clusters=3, **options)
+    alone = wt.embed(wt.neighbors(UNITS, 18, lam=0.9, **options), perplexity=6)
+    np.testing.assert_allclose(pdist(result["embedding"].sel(lam=0.9).squeeze()), pdist(alone))
+    assert (result["n_clusters"] == 3).all()
+    assert options.items() <= result.attrs["parameters"].items()
+    result.to_netcdf(tmp_path / "sweep.nc")

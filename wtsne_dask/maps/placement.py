@@ -22,6 +22,7 @@ from wtsne_dask.options.metric import Metric
 from wtsne_dask.progress import showing
 from wtsne_dask.schema import UNIT_VARIABLES, Reading, RunRecord
 from wtsne_dask.tables.read import prepared_like
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units
 
 # As in openTSNE's transform: few neighbours and a little exaggeration keep a unit among its own.
@@ -91,7 +92,7 @@ def place_with(units: xr.Dataset, mapped: xr.Dataset) -> xr.Dataset:
         for name, coord in units.coords.items()
         if coord.dims == ("unit",) and name not in variables
     }
-    return xr.Dataset(variables, coords, reading.attrs())
+    return portable(xr.Dataset(variables, coords, reading.attrs()))
 
 
 def _settle(

@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 from dask.utils import format_bytes
 
-from wtsne_dask.clusters.leiden import leiden
+from wtsne_dask.clusters.clustering import partition
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.neighbors.lists import NeighborLists, neighbor_lists
 from wtsne_dask.distances.neighbors.route import nearest_units, uses_matrix
@@ -37,6 +37,7 @@ from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
 from wtsne_dask.store.format import StorePath
+from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units, text_array
 
 # What each score is averaged over before the best is chosen. Clusters do not depend on the map.
@@ -82,6 +83,8 @@ def sweep(
     n, grid = len(source.ids), options.grid(metric, mapping)
     clusterings, labels = options.clusterings(clustering), _labels(source.dataset)
     check_enough_units(n)
+    clusterings[0].refuse_auto()
+    clustering.check_units(n)
     metrics = [
         replace(metric, covariance=c, lam=lam)
         for c, lam in product(grid["covariance"], grid["lam"])
@@ -110,7 +113,7 @@ def sweep(
         chance = knn_accuracy_chance(labels)
         result["knn_accuracy_chance"] = xr.full_like(result["knn_accuracy"], chance)
     axes = {**grid, "resolution": resolutions}
-    return result.assign_attrs(
+    result = result.assign_attrs(
         method=metric.method,
         parameters=_fixed(asdict(metric) | asdict(clustering) | asdict(mapping), axes),
         pairs_solved=pairs_solved,
@@ -121,6 +124,7 @@ def sweep(
         },
         warnings=_counted_warnings(outcomes),
     )
+    return portable(result)
 
 
 def _check_memory(needed: int) -> None:
@@ -171,7 +175,7 @@ def _map_and_score(
     embedding = Context().run(embed_lists, lists, mapping, threads=1)
     points = embedding.values
     clusters = np.array(
-        [leiden(lists.index, replace(each, seed=mapping.seed)) for each in clusterings]
+        [partition(lists.index, replace(each, seed=mapping.seed)).labels for each in clusterings]
     )
     scores = {
         "neighbor_recall": neighbor_recall(lists.index[:, :_RECALLED], points),
