@@ -4,16 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from openTSNE.tsne import kl_divergence_bh
+from openTSNE.tsne import gradient_descent, kl_divergence_bh
 from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import logsumexp
 
+import wtsne_dask as wt
 from wtsne_dask.errors import ComputeError
 from wtsne_dask.kernels.tsne.forces import repel_visitors, tail_of
+from wtsne_dask.kernels.tsne.step import take_step
 from wtsne_dask.kernels.tsne.tree import build_tree
 from wtsne_dask.maps import objective as module
-from wtsne_dask.maps.objective import Objective
+from wtsne_dask.maps.objective import LargeObjective, Objective
 
 QS = [1, 1.001, 1.1, 1.5, 2, 2.5, 2.99]
 
@@ -95,8 +97,51 @@ def test_visitors_feel_the_whole_map(q):
     np.testing.assert_allclose(push[:, :2], forces, atol=1e-4)
 
 
-def test_coordinates_that_are_not_finite_stop_the_descent():
+@pytest.mark.parametrize("kind", [Objective, LargeObjective])
+def test_coordinates_that_are_not_finite_stop_the_descent(kind):
     points = np.zeros((45, 2))
     points[3, 1] = np.nan
     with pytest.raises(ComputeError, match="diverged"):
-        Objective(random_affinities(45), 1.001, None).gradient(points)
+        kind(random_affinities(45), 1.001, None).gradient(points)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_steps_are_opentsnes_to_the_bit(dims):
+    objective = Objective(random_affinities(30), 2, None)
+    points = np.random.default_rng(0).normal(size=(30, dims))
+    _, theirs = gradient_descent()(
+        points.copy(), None, 60, lambda y, *_, **__: (0, objective.gradient(y)), 3000.0, 0.8
+    )
+    step, gains = np.zeros_like(points), np.ones_like(points)
+    for _ in range(60):
+        take_step(points, objective.gradient(points), step, gains, 3000.0, 0.8)
+    np.testing.assert_array_equal(points, theirs)
+
+
+@pytest.mark.parametrize("scale", [(1e-5, 1e-5), (0.1, 1e-4), (1, 1), (1e4, 1e4)])
+@pytest.mark.parametrize("q", [1, 1.5, 2, 2.99])
+def test_the_gradient_of_large_maps_is_close_and_ignores_threads(q, scale, monkeypatch):
+    rng, n = np.random.default_rng(0), 3200
+    points = rng.normal(size=(n, 2)) * 2 + rng.normal(size=(8, 2)).repeat(400, axis=0) * 10
+    points[:100] = points[0]
+    points *= scale  # from the speck at the start to a map that is too wide for a grid
+    affinities = random_affinities(n, 0.003)  # rows of 0 to 20 entries
+    large = LargeObjective(affinities, q, None)
+    repulsion, whole = large.gradient(points, exaggeration=0), large.gradient(points)
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_allclose(LargeObjective(affinities, q, pool).gradient(points), whole, 0)
+    monkeypatch.setattr(module, "MOST_EXACT", n)
+    exact = Objective(affinities, q, None)
+    push, both = exact.gradient(points, exaggeration=0), exact.gradient(points)
+    assert np.linalg.norm(repulsion - push) <= 0.03 * np.linalg.norm(push)
+    assert np.linalg.norm(whole - repulsion - (both - push)) < 1e-4 * np.linalg.norm(both - push)
+
+
+def test_the_grid_makes_as_good_a_map_as_the_tree(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(2000, 4)) + 4 * rng.normal(size=(5, 4)).repeat(400, axis=0)
+    by_tree = wt.embed_vectors(vectors, perplexity=10, q=1.5)
+    monkeypatch.setattr(module, "MOST_BY_TREE", 1000)
+    by_grid = wt.embed_vectors(vectors, perplexity=10, q=1.5)
+    assert not by_grid.equals(by_tree)
+    assert by_grid.attrs["kl_divergence"] == pytest.approx(by_tree.attrs["kl_divergence"], rel=0.01)

@@ -56,7 +56,9 @@ def _by_igraph(graph: Any, resolution: float, seed: int) -> list[int]:
         progress.update(0)
         igraph.set_random_number_generator(random.Random(seed))
         try:
-            found = graph.community_leiden("modularity", resolution=resolution, n_iterations=_PASSES)
+            found = graph.community_leiden(
+                "modularity", resolution=resolution, n_iterations=_PASSES
+            )
         finally:
             igraph.set_random_number_generator(random)  # its default
         progress.update()

@@ -1,11 +1,11 @@
-"""The optimiser's schedules, run by openTSNE's gradient descent on our objective."""
+"""The optimiser's schedules, and the descent that follows them."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from wtsne_dask.kernels.tsne.step import take_step
 from wtsne_dask.maps.initialisation import group_means, spectral_layout
 from wtsne_dask.maps.objective import Objective
 from wtsne_dask.options.mapping import MapOptions
@@ -46,8 +46,6 @@ def descend(
     objective: Objective, layout: np.ndarray, duplicates: np.ndarray, options: MapOptions
 ) -> np.ndarray:
     """Optimise a layout. Units that share a number in `duplicates` move as one."""
-    from openTSNE.tsne import gradient_descent
-
     tied = duplicates.max() + 1 < len(duplicates)
     rng = np.random.default_rng(options.seed)
     phases = phases_of(options, len(layout))
@@ -55,30 +53,21 @@ def descend(
     def together(rows: np.ndarray) -> np.ndarray:
         return group_means(rows, duplicates) if tied else rows
 
-    def restart(points: np.ndarray) -> np.ndarray:
+    def restart(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         centred = points - points.mean(axis=0)
         jittered = centred / (centred.std() or 1) + rng.normal(0, _JITTER, points.shape)
-        return together(_START_SPREAD * jittered)
+        return together(_START_SPREAD * jittered), np.zeros(points.shape), np.ones(points.shape)
 
-    def gradient_of(phase: Phase) -> Callable[..., tuple[float, np.ndarray]]:
-        def evaluate(points: np.ndarray, _: None, **ignored: Any) -> tuple[float, np.ndarray]:
-            progress.update()
-            return 0.0, together(objective.gradient(points, phase.exaggeration))
-
-        return evaluate
-
-    points, optimiser = restart(layout), gradient_descent()
-    with bar("map", sum(phase.iterations + 1 for phase in phases)) as progress:
+    points, step, gains = restart(layout)
+    with bar("map", sum(phase.iterations for phase in phases)) as progress:
         for phase in phases:
             # Exaggeration shrinks a small or shapeless map to a speck, and flattens it.
             if points.std() < _START_SPREAD / 2:
-                points, optimiser = restart(points), gradient_descent()
-            _, points = optimiser(
-                points,
-                None,
-                phase.iterations,
-                gradient_of(phase),
-                learning_rate=phase.rate,
-                momentum=phase.momentum,
-            )
+                points, step, gains = restart(points)
+            for _ in range(phase.iterations):
+                gradient = together(objective.gradient(points, phase.exaggeration))
+                take_step(points, gradient, step, gains, float(phase.rate), phase.momentum)
+                progress.update()
+            # This re-sorts the tree, on whose order the rounding of seeded maps depends.
+            objective.gradient(points)
     return points

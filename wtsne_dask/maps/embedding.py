@@ -17,7 +17,7 @@ from wtsne_dask.maps.affinities import (
     usable_perplexity,
 )
 from wtsne_dask.maps.descent import descend, starting_layout
-from wtsne_dask.maps.objective import Objective
+from wtsne_dask.maps.objective import objective_for
 from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.units.layout import text_array
@@ -49,7 +49,7 @@ def embed_lists(lists: NeighborLists, options: MapOptions, threads: int) -> xr.D
         duplicates = np.unique(lists.same_as, return_inverse=True)[1]
     layout = starting_layout(affinities, component, options)
     with ThreadPoolExecutor(threads) as pool:
-        objective = Objective(affinities, options.q, pool if threads > 1 else None)
+        objective = objective_for(affinities, options, pool if threads > 1 else None)
         points = descend(objective, layout, duplicates[order], options)
         divergence = objective.divergence(points)
     copies = lists.ids[np.bincount(duplicates)[duplicates] > 1]

@@ -8,10 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from wtsne_dask.errors import ComputeError
+from wtsne_dask.kernels.tsne.flat import attract_flat
 from wtsne_dask.kernels.tsne.forces import attract, log_ratio, repel, tail_of
 from wtsne_dask.kernels.tsne.tree import build_tree, leaves_of
+from wtsne_dask.maps.field import Field
+from wtsne_dask.options.mapping import MapOptions
 
 MOST_EXACT = 1000  # above this many units, repulsion is summed by Barnes–Hut
+MOST_BY_TREE = 20_000  # above this many, a flat map is a `LargeObjective`
 _THETA = 0.7  # measured from the edge of a leaf, so forces are right to about 0.5%
 _UNITS_PER_JOB = 1500
 
@@ -34,7 +38,7 @@ class Objective:
 
     def gradient(self, points: np.ndarray, exaggeration: float = 1) -> np.ndarray:
         """Return a quarter of the gradient, which is openTSNE's convention."""
-        push = self._repulsion(points)
+        push, total = self._repulsion(points)
         pull = np.empty_like(points)
         self._share(
             lambda start, stop: attract(
@@ -43,17 +47,17 @@ class Objective:
             len(points),
         )
         pull *= exaggeration
-        pull -= push[:, : points.shape[1]] / push[:, 3].sum()
+        pull -= push / total
         return pull
 
     def divergence(self, points: np.ndarray) -> float:
         """Return KL(P ‖ Q)."""
-        total = self._repulsion(points)[:, 3].sum()
+        total = self._repulsion(points)[1]
         return max(0.0, float(log_ratio(*self._edges, points, self._tail) + np.log(total)))
 
-    def _repulsion(self, points: np.ndarray) -> np.ndarray:
-        if not np.isfinite(points).all():
-            raise ComputeError("The map diverged. Try the schedule 'auto', or a q nearer to 2")
+    def _repulsion(self, points: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return each point's repulsion, and the Σw that divides it."""
+        _check_finite(points)
         tree = build_tree(points, self._order)
         leaves, theta = leaves_of(tree), opening_angle(len(points))
         push = np.empty((len(points), 4))
@@ -61,7 +65,7 @@ class Objective:
             lambda start, stop: repel(tree, leaves[start:stop], self._tail, theta, push),
             len(leaves),
         )
-        return push
+        return push[:, : points.shape[1]], push[:, 3].sum()
 
     def _share(self, work: Callable[[int, int], None], count: int) -> None:
         if self._pool is None or self._jobs < 2:
@@ -70,3 +74,41 @@ class Objective:
         edges = [count * job // self._jobs for job in range(self._jobs + 1)]
         for job in [self._pool.submit(work, start, stop) for start, stop in pairwise(edges)]:
             job.result()
+
+
+class LargeObjective(Objective):
+    """For a flat map of many units: attraction in float32, and repulsion from a grid."""
+
+    def __init__(self, affinities: sparse.csr_array, q: float, pool: Executor | None) -> None:
+        super().__init__(affinities, q, pool)
+        self._field = Field(self._tail)
+
+    def gradient(self, points: np.ndarray, exaggeration: float = 1) -> np.ndarray:
+        _check_finite(points)
+        push, pull, single = np.empty_like(points), np.empty_like(points), points.astype(np.float32)
+        # The grid takes one thread, while the others start on the attraction.
+        on_grid = self._pool and self._pool.submit(self._field.repulsion, points, push)
+        self._share(
+            lambda start, stop: attract_flat(*self._edges, single, self._tail, pull, start, stop),
+            len(points),
+        )
+        total = on_grid.result() if on_grid else self._field.repulsion(points, push)
+        if total is None:
+            push, total = self._repulsion(points)
+        pull *= exaggeration
+        push *= 1 / total
+        pull -= push
+        return pull
+
+
+def objective_for(
+    affinities: sparse.csr_array, options: MapOptions, pool: Executor | None
+) -> Objective:
+    """Return the fastest objective for a map of this size."""
+    large = options.dims == 2 and affinities.shape[0] > MOST_BY_TREE
+    return (LargeObjective if large else Objective)(affinities, options.q, pool)
+
+
+def _check_finite(points: np.ndarray) -> None:
+    if not np.isfinite(points).all():
+        raise ComputeError("The map diverged. Try the schedule 'auto', or a q nearer to 2")
