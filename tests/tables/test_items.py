@@ -57,6 +57,12 @@ def test_renumbering_answers_changes_no_distance(frame, method):
         np.testing.assert_allclose(distances(renamed), expected, atol=1e-7)
 
 
+def test_binned_answers_keep_their_order(frame):
+    units = wt.read_units(frame, unit="u", features="x", categorical="x", bin="x=2,3")
+    assert units["feature"].values.tolist() == ["x=<2", "x=2 to <3", "x=3+"]
+    assert prepared_like(frame, units, {}).equals(units)
+
+
 def test_placing_keeps_the_answers_and_reports_new_ones(frame):
     options = {"categorical": "party", "center": "rows", "transform": "asinh", "cofactor": 5}
     units = wt.read_units(frame, unit="u", **options)

@@ -4,6 +4,7 @@ import datetime
 import io
 from decimal import Decimal
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +79,14 @@ def test_keys_of_a_text_file_join_with_pandas(tmp_path, column):
 def test_text_stays_where_a_number_would_lose_something(tmp_path, ids):
     (tmp_path / "t.csv").write_text("k,v\n" + "".join(f"{unit},1\n" for unit in ids))
     assert key_index(wt.read_units(tmp_path / "t.csv", unit="k")).tolist() == ids
+
+
+def test_dates_of_a_workbook_and_unknown_categories_of_dask(tmp_path):
+    frame = pd.DataFrame({"day": DAYS, "k": [10, 9, 2], "v": [1.0, 2, 3]})
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    for source in (tmp_path / "t.xlsx", dd.from_pandas(frame, 2).astype({"k": "category"})):
+        found = means(wt.read_units(source, unit="day,k"))
+        assert frame.join(found, on=["day", "k"])["mean"].tolist() == [1, 2, 3]
 
 
 def test_a_table_of_units_lands_on_its_grid(tmp_path):

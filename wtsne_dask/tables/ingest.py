@@ -19,7 +19,7 @@ from wtsne_dask.tables.prepare.answers import Items
 from wtsne_dask.tables.prepare.census import PSU, UNIT, WEIGHT, Census, first_feature
 from wtsne_dask.tables.prepare.cleaning import Cleaner
 from wtsne_dask.tables.prepare.completing import Completion, unpack_marks
-from wtsne_dask.tables.prepare.descriptions import Description, feature_questions
+from wtsne_dask.tables.prepare.descriptions import Description, declared_order, feature_questions
 from wtsne_dask.tables.prepare.grouping import Draw, Grouping
 from wtsne_dask.tables.prepare.pooled import Pooled
 from wtsne_dask.tables.prepare.roles import assign_roles
@@ -114,9 +114,12 @@ class Ingest:
     def _sort(self, grouping: Grouping, ledger: Ledger, ids: list[str]) -> Items:
         """Put the rows in order, and finish those that the cleaner left raw."""
         cleaner = self.cleaner
-        if cleaner.answers:
-            found = {name: answers.in_order() for name, answers in cleaner.answers.items()}
-            self.fitted.setdefault("answers", found)
+        if cleaner.answers and "answers" not in self.fitted:
+            self.fitted["answers"] = {
+                name: declared_order(self.table, each.column, self.roles.bins, each.in_order())
+                or each.in_order()
+                for name, each in cleaner.answers.items()
+            }
         items = self._items()
         if len(set(items.features)) < len(items.features):
             twice = {name for name in items.features if items.features.count(name) > 1}

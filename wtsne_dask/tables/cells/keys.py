@@ -41,11 +41,15 @@ def join_key(parts: Sequence[pa.Array]) -> pa.Array:
 def type_of_cells(table: Table, column: str, seen: Collection[pa.DataType]) -> str | None:
     """Return a key column's type, or None if only its text can tell. `seen` are its batches'."""
     dtype, kinds = table.dtype(column), set(seen) - {pa.null()}
+    found = _type_of_arrow(*kinds) if table.typed and len(kinds) == 1 else None
+    if isinstance(dtype, pd.CategoricalDtype) and found not in (None, TEXT):
+        return f"category[{found}]"  # Dask and Parquet may not know the categories beforehand
     if isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
         return type_of_index(pd.Index([], dtype=dtype))
-    if not table.typed or len(kinds) != 1:
-        return None
-    [kind] = kinds
+    return found
+
+
+def _type_of_arrow(kind: pa.DataType) -> str:
     if named := [name for name, fits in _OBJECT_TYPES.items() if fits(kind)]:
         return named[0]
     if pa.types.is_primitive(kind) and not pa.types.is_float16(kind):

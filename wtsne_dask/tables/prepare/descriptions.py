@@ -1,7 +1,7 @@
 """What is known of each unit as a whole: the parts of its key, its name, label and covariates."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -21,7 +21,7 @@ from wtsne_dask.tables.prepare.census import Census
 from wtsne_dask.tables.prepare.cleaning import Cleaner
 from wtsne_dask.tables.prepare.roles import Roles
 from wtsne_dask.tables.prepare.unit_info import UnitInfo
-from wtsne_dask.units.key_types import TEXT, ascending, type_of_text, typed
+from wtsne_dask.units.key_types import ISO_DATE, TEXT, ascending, type_of_text, typed
 from wtsne_dask.units.keys import ids_of, parts_of, spell
 
 # A store's attributes are read often. `covariates_of` sorts longer lists when they are needed.
@@ -72,9 +72,11 @@ class Description:
         self.parts: dict[str, np.ndarray] = {}
         for column, text in zip(key, whole, strict=True):
             values = self.parts[column] = text.take(kept).to_numpy(zero_copy_only=False)
-            dtype = type_of_cells(table, column, cleaner.types[column]) or type_of_text(text)
+            dtype = type_of_cells(table, column, cleaner.types[column]) or _type_written(
+                table, text
+            )
             dtype = f"category[{TEXT}]" if column in self._bins else dtype
-            declared = _declared_order(table, column, self._bins, values)
+            declared = declared_order(table, column, self._bins, values)
             self.keys.append(KeyPart(column, dtype, declared))
             if len(key) > 1:
                 self._add_part(table, self.keys[-1], values)
@@ -99,7 +101,7 @@ class Description:
     def _add_role(self, role: str, table: Table, column: str, codes: np.ndarray) -> None:
         values = self.coords[role] = labelled(table, column, codes)
         if role == "label":
-            levels = _declared_order(table, column, self._bins, values)
+            levels = declared_order(table, column, self._bins, values)
             covariate = Covariate(role, column, "ordered" if levels else "class", levels)
             if not levels and (numbers := _as_fractions(values)) is not None:
                 covariate.kind, values = "number", numbers
@@ -110,7 +112,7 @@ class Description:
         if values.dtype.kind != "f":
             values = labelled(table, column, values)
             distinct = pd.unique(values[values != ""])
-            covariate.levels = _declared_order(table, column, self._bins, values)
+            covariate.levels = declared_order(table, column, self._bins, values)
             if not covariate.levels and len(distinct) <= _MOST_LEVELS:
                 covariate.levels = _by_date(distinct)
             covariate.kind = "ordered" if covariate.levels else "class"
@@ -146,8 +148,8 @@ def feature_questions(table: Table, roles: Roles, items: Items) -> dict[str, str
     return {name: text for name, text in found.items() if text}
 
 
-def _declared_order(
-    table: Table, column: str, bins: Mapping[str, Ranges], values: np.ndarray
+def declared_order(
+    table: Table, column: str, bins: Mapping[str, Ranges], values: Iterable[str]
 ) -> list[str]:
     """Return the values in the order of their bins or ordered categories, if they have one."""
     dtype = table.dtype(column)
@@ -157,6 +159,13 @@ def _declared_order(
     order = bins[column].names if column in bins else ids_of(dtype.categories)
     levels = [level for level in order if level in present]
     return levels if len(levels) == len(present) else []  # Dask may not know the categories
+
+
+def _type_written(table: Table, text: pa.Array) -> str:
+    """Return the type that pandas gives a column of a text file, or of a workbook."""
+    if "sheet" in table.format and all(map(ISO_DATE.match, text.unique().to_pylist())):
+        return "datetime64[ns]"
+    return type_of_text(text)
 
 
 def _by_date(distinct: np.ndarray) -> list[str]:
