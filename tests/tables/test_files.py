@@ -78,12 +78,18 @@ def test_what_is_left_out_is_named(tmp_path):
         ("x,Y2\n1,2\n", "b.csv lacks the column 'y' of a.csv. It has 'Y2' instead"),
         ("x,y\n1,2\n3,four\n", "'y', line 3 of b.csv: 'four'"),
         ("", "b.csv is empty"),
+        ("0.0,0.0\n1.5,2.5\n", "b.csv has numbers where the column names should be"),
     ],
 )
 def test_a_fault_names_its_file(tmp_path, second, message):
     write(tmp_path, {"a.csv": "x,y\n1,2\n", "b.csv": second})
     with pytest.raises(wt.InputError, match=message):
         wt.read_units(tmp_path)
+
+
+def test_a_total_may_end_each_file(tmp_path):
+    write(tmp_path, {f"{name}.csv": "cell,x\nfirst,1\nsecond,2\nTotal,3\n" for name in "ab"})
+    assert by_unit(wt.read_units(tmp_path)) == {"a": [[1], [2]], "b": [[1], [2]]}
 
 
 def test_bad_listings(tmp_path):

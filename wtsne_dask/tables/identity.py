@@ -20,7 +20,7 @@ def recorded(options: TableOptions) -> dict[str, Any]:
     values = {field.name: getattr(options, field.name) for field in fields(options)}
     is_path = isinstance(options.unit_info, str | os.PathLike)
     values["unit_info"] = os.fspath(options.unit_info) if is_path else None
-    if options.max_samples is None and getattr(options, "gaps", "drop") == "drop":
+    if options.max_samples is None and options.gaps == "drop":
         del values["seed"]
     return _plain(values)
 

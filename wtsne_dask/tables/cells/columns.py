@@ -22,7 +22,8 @@ def tidy(name: object) -> str:
 
 
 def fold(name: object) -> str:
-    return tidy(name).casefold()
+    text = str(name)
+    return " ".join(text.lower().split()) if text.isascii() else tidy(text).casefold()
 
 
 class Columns:

@@ -31,7 +31,8 @@ def detect_separator(lines: list[str], expected: Sequence[str]) -> str:
         for above, row in pairwise([[], *rows]):
             alike = len(above) == len(row) or _filled(above) == _filled(row)
             run = (run + 1 if alike else 1) if len(row) > 1 else 0
-            headed = headed if run > 1 else names_any(row, expected) or names_any(above, expected)
+            if run == 1:
+                headed = names_any(row, expected) or names_any(above, expected)
             best = max(best, (run > 1 and headed, run))
         return best
 

@@ -8,10 +8,12 @@ from typing import Any
 
 import dask
 import pandas as pd
+import pyarrow as pa
 import xarray as xr
 
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.file import FileOptions
+from wtsne_dask.tables.cells.numbers import look_numeric
 from wtsne_dask.tables.formats.annotated import Annotated, is_annotated
 from wtsne_dask.tables.formats.archives import unpacked
 from wtsne_dask.tables.formats.fcs import Cytometry
@@ -20,6 +22,7 @@ from wtsne_dask.tables.formats.frames import DaskFrame, Frame
 from wtsne_dask.tables.formats.grid import Grid, grid_of_array, open_grid
 from wtsne_dask.tables.formats.mapping import Stacked
 from wtsne_dask.tables.formats.paths import COMPRESSIONS, format_of, list_files
+from wtsne_dask.tables.formats.sheet import Sheet
 from wtsne_dask.tables.formats.table import Table
 
 
@@ -32,8 +35,8 @@ def open_table(
         table = _open_object(source, options, unit, features)
     elif listing.root is None:
         table = _open_file(listing.files[0], options, unit)
-    else:  # the rows are samples even if no column is their key, so a total may end each file
-        table = Files(listing, lambda path: _open_file(path, options, unit or [""]))
+    else:
+        table = Files(listing, lambda path: _open_one_of_many(path, options, unit))
     if options.layer is not None and not isinstance(getattr(table, "first", table), Annotated):
         raise InputError(f"--layer is for AnnData, which {table.title} is not.")
     return table
@@ -60,6 +63,20 @@ def _open_object(
         f"Cannot read units from a {type(source).__name__}. Pass a path or a list of paths, a "
         "pandas or Dask frame, xarray data, an AnnData, a 3-D array, or a mapping of arrays."
     )
+
+
+def _open_one_of_many(path: Path, options: FileOptions, unit: Sequence[str]) -> Table:
+    table = _open_file(path, options, unit)
+    if isinstance(table, Sheet):
+        table.may_end_in_total = True  # the rows are samples, even if no column is their key
+        # With no key to look for, nothing else would show that a first row was taken for names.
+        if options.header_row is None and look_numeric(pa.array(table.header))[0].all():
+            raise InputError(
+                f"{path.name} has numbers where the column names should be, in {table.row_word} "
+                f"{table.header_at + 1}. Give --header-row, with 0 if there are no names, or "
+                "--separator ';' for a single column with decimal commas."
+            )
+    return table
 
 
 def _open_file(path: Path, options: FileOptions, unit: Sequence[str]) -> Table:
