@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import wtsne_dask as wt
 from wtsne_dask.kernels.moments import unit_moments
@@ -53,3 +54,11 @@ def panel_run():
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 2)), keys.repeat(10), ["a", "b"])
     run = as_run(wt.read_units(rows.reset_index(), unit=["state", "year"]))
     return run.assign_attrs(summary={"parameters": {"time": "year"}})
+
+
+def sweep_of(run, **grid):
+    """Each map is the run's, turned, with the last unit moved by the sum of the settings."""
+    axes = {name: xr.DataArray(values, coords={name: values}) for name, values in grid.items()}
+    moved = sum(axes.values()) * (run["unit"] == run["unit"][-1])
+    turned = run["embedding"].copy(data=run["embedding"].values[:, ::-1] * [-3, 3])
+    return (turned + moved).transpose(*grid, "unit", "axis").to_dataset(name="embedding")

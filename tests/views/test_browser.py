@@ -1,90 +1,18 @@
 """The report in real Chromium. Every test also fails on a console error or a network request."""
 
-import io
 import shlex
-import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
-from matplotlib.image import imread
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import wtsne_dask as wt
-from tests.support import random_clouds, require, units_from
+from tests.support import random_clouds, units_from
+from tests.views.pages import cells, color_at, place_of_picked, search
 from tests.views.runs import MARKUP, as_run, made_up_run
 from wtsne_dask.views.coloring import PALETTE
-
-FLAGS = [
-    *("--disable-gpu", "--disable-3d-apis", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
-PATIENCE = 30_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(program, "chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a report file, or the report of a run."""
-    trouble, pages = [], []
-
-    def open_page(report, width=1280, **device):
-        if not hasattr(report, "as_uri"):
-            wt.write_report(report, report := tmp_path / "report.html")
-        viewport = {"width": width, "height": 800}
-        pages.append(page := browser.new_page(viewport=viewport, reduced_motion="reduce", **device))
-        page.on("pageerror", lambda error: trouble.append(error.stack))
-        page.on("console", lambda said: said.type == "error" and trouble.append(said.text))
-        page.on("request", lambda sent: sent.url != report.as_uri() and trouble.append(sent.url))
-        page.goto(report.as_uri())
-        page.wait_for_selector("body[data-ready]", timeout=2 * PATIENCE)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert not trouble
-
-
-def search(page, text):
-    page.fill("#search", text)
-    page.press("#search", "Enter")
-
-
-def settle(page):
-    frame = "await new Promise(requestAnimationFrame);"
-    page.evaluate(f"async () => {{ {3 * frame} }}")
-
-
-def place_of_picked(page):
-    settle(page)
-    # In one step, since every repaint replaces the ring.
-    box = page.evaluate(
-        "document.querySelector('#marks circle:last-child').getBoundingClientRect()"
-    )
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def color_at(page, x, y):
-    """The darkest of the nine pixels there, since a small mark has blurred edges."""
-    settle(page)
-    picture = page.screenshot(clip={"x": int(x) - 1, "y": int(y) - 1, "width": 3, "height": 3})
-    return min(imread(io.BytesIO(picture))[..., :3].reshape(-1, 3), key=sum)
-
-
-def cells(page, table):
-    rows = page.locator(f"{table} tr:has(td)").all()
-    return [row.locator("td").all_inner_texts() for row in rows]
 
 
 def test_search_click_compare_recolour_and_slide(visit, swept_report):
@@ -142,8 +70,8 @@ def test_search_click_compare_recolour_and_slide(visit, swept_report):
         run["name"].sel(unit=typical).item()
     )
     page.click("#facts button")
-    expect(page.locator("#run .warning").first).to_have_text(run.attrs["summary"]["warnings"][0])
-    expect(page.locator("#command")).to_have_text(run.attrs["summary"]["command"])
+    expect(page.locator("#run .warning")).to_have_text(run.attrs["summary"]["warnings"])
+    expect(page.locator("#command")).to_contain_text(run.attrs["summary"]["command"])
     assert [count for _, count in cells(page, "#audit")] == ["91,753", "226", "91,527", "413"]
 
 
@@ -156,7 +84,7 @@ def test_on_a_phone(visit, swept_report):
     expect(page.locator("#units h2")).to_have_text("Leipzig, Stadt")
     page.locator("#neighbors").get_by_text("compare").last.tap()
     expect(page.locator("#units h2").last).to_be_in_viewport()
-    for tab in ("units", "clusters", "run"):
+    for tab in ("summary", "units", "clusters", "run"):
         page.tap(f"#tab-{tab}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
@@ -230,3 +158,54 @@ def test_a_crowd_in_three_dimensions_with_one_feature(visit):
     assert place_of_picked(page) == pytest.approx(side, abs=2)
     page.click("text=Clear")
     assert color_at(page, *side) == pytest.approx(to_rgb(PALETTE[0]), abs=0.2)
+
+
+def test_a_scaled_exact_run_shows_true_values_and_names_the_missing_part(visit, data):
+    rows = pd.read_csv(data / "surveys/Hsb82.csv").query("school <= 2467")
+    run = wt.run(rows, unit="school", features="ses,mAch", scale="standard", method="exact")
+    page = visit(run)
+    search(page, "1224")
+    expect(page.locator("#units figcaption").last).to_contain_text("9.72 ±")
+    page.click("#compare")
+    search(page, "2467")
+    squared = [float(row[1]) for row in cells(page, "#parts")]
+    assert squared == pytest.approx(wt.explain(run, "1224", "2467")["squared"][:3].values, rel=5e-3)
+    expect(page.locator("#units .warning")).to_contain_text("non-Gaussian part")
+    expect(page.locator("#units .warning")).to_contain_text("may be the largest")
+
+
+@pytest.mark.parametrize("options", [{"shrink": True}, {"method": "sliced"}])
+def test_a_comparison_gives_the_runs_own_distance(visit, options):
+    run = wt.run(units_from(random_clouds(14)), bootstrap=2, resolution=1, k=3, **options)
+    page, matrix = visit(run), wt.distance_matrix(run, **options).values
+    search(page, "u0000")
+    assert ("own share" in dict(cells(page, "#unit-facts"))) == ("shrink" in options)
+    page.locator("#neighbors").get_by_text("compare").first.click()
+    distances = dict(cells(page, "#distances"))
+    nearest = float(distances["distance under this run's options"])
+    assert nearest == pytest.approx(np.sort(matrix[0])[1], rel=5e-3)
+    assert ("Gaussian distance" in distances) == ("shrink" not in options)
+    expect(page.locator("#units .warning")).to_contain_text(options.get("method", "shrunk"))
+    stability = f"stability {run['cluster_stability'].values[0]:.2f}"
+    expect(page.locator("#clusters summary").first).to_contain_text(stability)
+
+
+def test_traits_that_chance_reaches_are_marked(visit):
+    clouds = np.random.default_rng(0).normal(size=(30, 8, 3))
+    clouds[:15, :, 0] += 9
+    run = as_run(units_from(list(clouds)), np.arange(30) // 15)
+    page = visit(run)
+    page.click("#tab-clusters")
+    expect(page.locator("#clusters table").first).to_be_visible()
+    marked = {row[0]: "†" in row[-1] for row in cells(page, "#clusters table:first-of-type")}
+    assert not marked.pop("mean of x1") and all(marked.values())
+
+
+def test_hundreds_of_features(visit):
+    page = visit(made_up_run(6, d=200, rows=4))
+    search(page, "u0000000")
+    page.locator("#neighbors").get_by_text("compare").first.click()
+    expect(page.locator("#units figure")).to_have_count(24)
+    expect(page.locator("#units .warning")).to_contain_text("lacks the correlations")
+    page.click("text=More features")
+    expect(page.locator("#units figure")).to_have_count(120)

@@ -235,3 +235,11 @@ assert wt.plot_map(made_up_run(5)) is pyplot.gca()
 """
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=ROOT, check=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["map.png", "report.html"]
+
+
+def test_the_matrix_of_some_units_keeps_the_runs_shrinkage(monkeypatch):
+    monkeypatch.setattr(matrix_module, "MOST_UNITS", 6)
+    run = wt.run(units_from(random_clouds(20)), shrink=True)
+    chosen, shown = matrix_module._distances(run)
+    whole = wt.distance_matrix(run, shrink=True).values
+    assert len(chosen) == 6 and shown == pytest.approx(whole[np.ix_(chosen, chosen)])

@@ -1,17 +1,22 @@
 import base64
 import json
 import re
+import shlex
+import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
-import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
 import wtsne_dask as wt
-from tests.support import random_clouds, units_from
-from tests.views.runs import as_run, made_up_run
-from wtsne_dask.views.report import budget, histograms
+from tests.support import random_clouds, summary_in, units_from, write_table
+from tests.views.runs import as_run, made_up_run, sweep_of
+from wtsne_dask.cli.main import main
+from wtsne_dask.store.results import load_group
+from wtsne_dask.views.outputs import refresh_report
+from wtsne_dask.views.report import budget, histograms, outlines
 from wtsne_dask.views.report.content import content_of
 
 
@@ -106,14 +111,6 @@ def test_the_budget_bounds_the_file(tmp_path, monkeypatch, d):
     assert "Histograms are left out" in " ".join(content_in(tmp_path / "full.html")["omitted"])
 
 
-def sweep_of(run, **grid):
-    """Each map is the run's, turned, with the last unit moved by the sum of the settings."""
-    axes = {name: xr.DataArray(values, coords={name: values}) for name, values in grid.items()}
-    moved = sum(axes.values()) * (run["unit"] == run["unit"][-1])
-    turned = run["embedding"].copy(data=run["embedding"].values[:, ::-1] * [-3, 3])
-    return (turned + moved).transpose(*grid, "unit", "axis").to_dataset(name="embedding")
-
-
 def test_the_slider_passes_through_the_runs_own_map():
     run = made_up_run(6).assign_attrs(summary={"parameters": {"lam": 0.5, "q": -0.4}})
     content = content_of(run, sweep_of(run, lam=[1, 0.5, 0], q=[2, -0.5], seed=[0]))
@@ -130,3 +127,99 @@ def test_the_slider_follows_what_was_swept():
     assert content_of(run, sweep_of(run, lam=[0.5], seed=[0, 1]))["slider"] is None
     with pytest.raises(wt.InputError, match="this run's units"):
         content_of(run, sweep_of(made_up_run(5), lam=[0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("attrs", "grid", "said"),
+    [
+        (
+            {"method": "exact"},
+            {},
+            "method = exact. This run has method = gaussian. The sweep did not",
+        ),
+        (
+            {"parameters": {"shrink": True, "k": 9}},
+            {},
+            "with --shrink, k = 9. This run has no --shr",
+        ),
+        ({"parameters": {}}, {"q": [1.5]}, "with q = 1.5. This run has q = 2."),
+        (
+            {"parameters": {}},
+            {"perplexity": [5.0, 9]},
+            "perplexity = 9. This run has perplexity = 30",
+        ),
+    ],
+)
+def test_a_sweep_with_other_options_is_marked(attrs, grid, said):
+    run = made_up_run(6)
+    sweep = sweep_of(run, lam=[0, 1], **grid).assign_attrs(attrs)
+    assert said in content_of(run, sweep)["slider"]["caution"]
+
+
+def test_the_commands_repeat_the_slider(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_table(tmp_path / "t.csv", random_clouds(12))
+    assert main(shlex.split("run t.csv --unit unit --resolution 1 --k 3 -o 'my run'")) == 0
+    assert main(shlex.split("sweep 'my run' --resolution 0.1,2 --lambda 0.5 --seeds 1")) == 0
+    slider = content_in(tmp_path / "my run/report.html")["slider"]
+    assert (slider["own"], slider["values"], slider["caution"]) == (
+        "resolution = 1",
+        ["0.1", "2"],
+        "",
+    )
+    swept = load_group(tmp_path / "my run/store.zarr", "sweep")["cluster"].squeeze().values
+    assert [each["codes"].tolist() for each in slider["clusters"]] == swept.tolist()
+
+    assert main(shlex.split("sweep 'my run' --lambda 0.1,0.3 --q 1.5 --seed 4 --seeds 1")) == 0
+    page = (tmp_path / "my run/report.html").read_bytes()
+    commands = content_in(tmp_path / "my run/report.html")["summary"]["commands"]
+    shutil.rmtree(tmp_path / "my run")
+    assert [main(shlex.split(command)[1:]) for command in commands] == [0, 0]
+    assert (tmp_path / "my run/report.html").read_bytes() == page
+
+
+@pytest.mark.parametrize("start", [10**17, 10**15, 2**53 - 40])
+def test_a_feature_of_many_digits(start):
+    clouds = [start + 7 * start // 10 * np.array([[i], [i + 0.5]]) for i in range(5)]
+    found = histograms.histograms(as_run(units_from(clouds)), np.arange(5), 32)
+    assert found["heights"][-1, 0, found["axes"][0]["count"] - 1] == 255
+
+
+def test_a_scale_keeps_its_answers_under_standardising():
+    rows = pd.DataFrame({"unit": list("aaabbbccc"), "answer": [1, 2, 2, 3, 7, 7, 1, 4, 7]})
+    run = as_run(wt.read_units(rows, unit="unit", scale="standard"))
+    content = content_of(run, None)
+    (axis,) = content["histograms"]["axes"]
+    assert (axis["start"], axis["width"], axis["count"]) == (0.5, 1, 7)
+    means = rows.groupby("unit")["answer"].mean()
+    assert content["origin"] + content["mean"].ravel() == pytest.approx(means, rel=1e-6)
+    assert content["origin"] + content["profiles"][0]["mean"] == pytest.approx(means.mean())
+
+
+def test_the_page_has_the_warnings_of_its_own_figures(election_folder):
+    summary = content_in(election_folder / "report.html")["summary"]
+    assert summary["warnings"] == summary_in(election_folder)["warnings"]
+    assert any("lacks 14 of 413" in warning for warning in summary["warnings"])
+
+
+def test_shapes_outlive_their_file_but_not_their_run(tmp_path, monkeypatch):
+    ring = [[0, 0], [4, 0], [4, 2], [0, 2], [0, 0]]
+    shape = {
+        "id": "u0002",
+        "geometry": {"type": "Polygon", "coordinates": [np.add(ring, 1e3).tolist()]},
+    }
+    (shapes := tmp_path / "shapes.json").write_text(json.dumps({"features": [shape]}))
+    units, out = units_from(random_clouds(5)), tmp_path / "out"
+    in_memory = wt.run(units, geojson=shapes, geo_key="id")
+    wt.run(units, geojson=shapes, geo_key="id", out=out)
+    with monkeypatch.context() as patch:
+        patch.setattr(outlines, "MOST_BYTES", 10)
+        assert "shapes are too many" in content_of(in_memory, None)["omitted"][0]
+    shapes.unlink()
+    assert "is gone" in content_of(in_memory, None)["omitted"][0]
+    refresh_report(wt.open_run(out), out)
+    geography = content_in(out / "report.html")["geography"]
+    assert geography["paths"] == ["M0 600l1200 0 0-600-1200 0 0 600z"]
+    assert geography["owner"].tolist() == [2]
+    wt.run(units, out=out)
+    assert content_in(out / "report.html")["geography"] is None

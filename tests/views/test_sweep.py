@@ -46,3 +46,11 @@ def test_the_file_has_a_panel_per_score(tmp_path):
     assert write_sweep(SWEEP, tmp_path / "sweep.png") == []
     height, width, _ = imread(tmp_path / "sweep.png").shape
     assert width > 3 * height
+
+
+def test_scores_that_do_not_depend_on_the_resolution_are_level_along_it():
+    sweep = SWEEP.assign(ari=SWEEP["ari"] * xr.DataArray([1, 2], {"resolution": [0.1, 1]}))
+    sweep = sweep.isel(covariance=0, lam=0).assign(knn_accuracy_chance=0.25)
+    ax = wt.plot_sweep(sweep, scores="knn_accuracy", ax=new_figure().axes[0])
+    assert ax.get_xlabel() == "resolution" and [text.get_text() for text in ax.texts] == ["chance"]
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), [VALUES[0, 0, 0].mean()] * 2)

@@ -68,7 +68,7 @@ def draw_choropleth(run: xr.Dataset, geography: Geography, color: Any, ax: Axes 
         chosen = np.flatnonzero((owner >= 0) & (hatches[owner] == number))
         style = {"facecolor": colors[owner[chosen]], "edgecolor": "white", "hatch": hatch}
         _fill(ax, [shapes[at] for at in chosen], **style)
-    _frame(ax, np.concatenate([ring for at in np.flatnonzero(owner >= 0) for ring in shapes[at]]))
+    _frame(ax, *geography.frame())
 
     shapeless, empty = run.sizes["unit"] - len(np.unique(owner[owner >= 0])), (owner < 0).sum()
     notes = [f"units without a shape: {shapeless:,}"] * bool(shapeless)
@@ -92,12 +92,9 @@ def _fill(ax: Axes, shapes: list[Rings], **style: Any) -> None:
     )
 
 
-def _frame(ax: Axes, corners: np.ndarray) -> None:
-    low, high = corners.min(axis=0), corners.max(axis=0)
+def _frame(ax: Axes, low: np.ndarray, high: np.ndarray, aspect: float) -> None:
     margin = 0.02 * (high - low).max()
     ax.set(xlim=(low[0] - margin, high[0] + margin), ylim=(low[1] - margin, high[1] + margin))
-    # Degrees of longitude shrink towards the poles. Larger numbers are already projected.
-    degrees = (np.abs(corners) <= [360, 90]).all()
-    ax.set_aspect(1 / np.cos(np.radians((low[1] + high[1]) / 2)) if degrees else 1)
+    ax.set_aspect(aspect)
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(False)

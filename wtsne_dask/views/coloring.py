@@ -12,7 +12,7 @@ from wtsne_dask.findings.traits import correlations, data_units, spreads
 from wtsne_dask.schema import Covariate, RunRecord, require
 from wtsne_dask.units.covariates import covariate_values, covariates_of
 from wtsne_dask.units.features import find_feature, find_feature_pair
-from wtsne_dask.units.keys import ids_of, in_order_of, index_of, spell
+from wtsne_dask.units.keys import ids_of, in_order_of, index_of, positions_in, spell
 from wtsne_dask.views.abbreviations import short_apart
 from wtsne_dask.views.titles import feature_titles
 
@@ -171,14 +171,17 @@ def _from_covariate(run: xr.Dataset, covariate: Covariate) -> Classes | Scale:
     values = covariate_values(run, covariate)
     if covariate.kind == "number":
         return Scale(covariate.column, values)
-    if covariate.kind == "class":
+    if covariate.kind == "class" and not covariate.levels:
         return replace(_from_values("", values), title=covariate.column)
-    names = [covariate.value_labels.get(level, level) for level in covariate.levels]
-    names = list(dict.fromkeys(names))
+    names = list(dict.fromkeys(covariate.value_labels.get(each, each) for each in covariate.levels))
+    codes = pd.Index(names).get_indexer(values)
+    if covariate.kind == "class":  # in the order of their codes, which is the questionnaire's
+        present, codes = np.unique(np.append(codes, -1), return_inverse=True)
+        return Classes(covariate.column, codes[:-1] - 1, [names[code] for code in present[1:]])
     places = _numbers(names)  # years keep their gaps, and words are evenly spaced
     if not (np.diff(places) > 0).all() or not np.isfinite(places).all():
         places = np.arange(len(names), dtype=float)
-    values = np.append(places, np.nan)[pd.Index(names).get_indexer(values)]
+    values = np.append(places, np.nan)[codes]
     return Scale(covariate.column, values, levels=dict(zip(places.tolist(), names, strict=True)))
 
 
@@ -192,9 +195,9 @@ def _aligned(run: xr.Dataset, values: Any) -> np.ndarray:
         )
     if index is not None and wanted is not None and (any(index.names) or index.dtype.kind != "i"):
         # Unlike a score, a figure can show that some units have no value.
-        given = pd.Series(np.asarray(values), ids_of(index))
-        if given.index.is_unique and given.index.isin(ids_of(wanted)).any():
-            values = given.reindex(ids_of(wanted))
+        positions = positions_in(index, wanted)
+        if index.is_unique and (positions >= 0).any():
+            return pd.Series(np.asarray(values)).reindex(positions).to_numpy()
     return np.asarray(in_order_of(run, values))
 
 

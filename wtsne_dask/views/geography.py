@@ -24,6 +24,15 @@ class Geography(NamedTuple):
     owner: np.ndarray
     warnings: list[str]
 
+    def frame(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return the corners of a box around the units' shapes, and how much y is stretched."""
+        owned = np.flatnonzero(self.owner >= 0)
+        corners = np.concatenate([ring for at in owned for ring in self.shapes[at]])
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        # Degrees of longitude shrink towards the poles. Larger numbers are already projected.
+        degrees = (np.abs(corners) <= [360, 90]).all()
+        return low, high, 1 / np.cos(np.radians((low[1] + high[1]) / 2)) if degrees else 1.0
+
 
 def read_shapes(geojson: str | os.PathLike[str], key: str | None) -> dict[str, Rings]:
     """Return the areas of a FeatureCollection by their key. Those with one key are one shape."""

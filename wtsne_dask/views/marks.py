@@ -43,13 +43,16 @@ class Marks:
             chosen = units[self.markers[units] == marker]
             colors, hollow = self.colors[chosen], self.hollow[chosen]
             ax.scatter(
-                *self.points[chosen].T,
+                self.points[chosen, 0],
+                self.points[chosen, 1],
                 s=diameter**2,
                 c=np.where(hollow[:, None], (1, 1, 1, 1), colors),
                 marker=(*MARKERS, NO_CLASS_MARKER)[marker],
                 # The outline keeps the pale middle of a diverging scale visible on white.
-                edgecolors=np.where(hollow[:, None], colors, (0, 0, 0, 0.35)),
-                linewidths=np.where(hollow, diameter / 5, 0.3 * (diameter > 3 and not faint)),
+                edgecolors=np.where(hollow[:, None], colors, (0, 0, 0, 0.35)).tolist(),
+                linewidths=np.where(
+                    hollow, diameter / 5, 0.3 * (diameter > 3 and not faint)
+                ).tolist(),
                 rasterized=len(units) > MOST_VECTOR_MARKS,
                 zorder=0.5 if faint else 1,
             )

@@ -10,7 +10,7 @@ from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.findings.traits import sample_positions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import RunRecord, require
-from wtsne_dask.units.layout import select_units
+from wtsne_dask.units.layout import StoredAt, select_units
 from wtsne_dask.units.names import display_names
 from wtsne_dask.views.abbreviations import short_apart
 from wtsne_dask.views.canvas import LITERAL, add_scale, axes_or_new
@@ -68,8 +68,8 @@ def _distances(run: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     metric = record.options(Metric)
     cheap, whole = method_for(metric).cheap, run.get("matrix")
     stored = record.parameters.get("matrix") and record.n_units == n
-    if whole is None and not cheap and stored and (store := run["samples"].encoding.get("store")):
-        whole = distance_matrix(ScannedUnits.of_run(run), metric=metric, store=store)
+    if whole is None and not cheap and stored and (place := StoredAt.of(run)):
+        whole = distance_matrix(ScannedUnits.of_run(run), metric=metric, store=place.store)
     chosen = sample_positions(n, MOST_UNITS if cheap or whole is not None else MOST_SOLVED)
     if whole is not None:
         return chosen, whole.isel(unit=chosen, other=chosen).values

@@ -6,12 +6,15 @@ from pathlib import Path
 import xarray as xr
 
 from wtsne_dask.options.views import VIEWS, ViewOptions
-from wtsne_dask.store.results import load_group, store_in
+from wtsne_dask.schema import Notes, Reading, RunRecord
+from wtsne_dask.store.files import store_in
+from wtsne_dask.store.results import load_group
 from wtsne_dask.views.canvas import new_figure, save_figure
 from wtsne_dask.views.choropleth import draw_choropleth
-from wtsne_dask.views.geography import Rings, match_shapes, read_shapes
+from wtsne_dask.views.geography import Geography, match_shapes, read_shapes
 from wtsne_dask.views.map import ALL_NAMED, panel_size, plot_map
 from wtsne_dask.views.report import write_report
+from wtsne_dask.views.report.outlines import keep_outlines
 
 _DPI = 150
 
@@ -34,8 +37,12 @@ def write_views(
     folder = Path(folder)
     warnings = write_map(run, folder / "map.png")
     if geojson is not None:
-        warnings += _write_choropleth(run, folder / "choropleth.png", read_shapes(geojson, geo_key))
-    refresh_report(run, folder)
+        geography = match_shapes(run, read_shapes(geojson, geo_key))
+        warnings += _write_choropleth(run, folder / "choropleth.png", geography)
+        keep_outlines(run, geography, store_in(folder))
+    record = RunRecord.of(run)
+    record.notes += Notes(warnings)
+    refresh_report(run.assign_attrs(record.attrs(Reading.of(run))), folder)
     return warnings
 
 
@@ -60,7 +67,7 @@ def write_map(run: xr.Dataset, path: Path) -> list[str]:
     return save_figure(figure, path, _DPI)
 
 
-def _write_choropleth(run: xr.Dataset, path: Path, shapes: dict[str, Rings]) -> list[str]:
-    geography, figure = match_shapes(run, shapes), new_figure(panel=(6.4, 6.4))
+def _write_choropleth(run: xr.Dataset, path: Path, geography: Geography) -> list[str]:
+    figure = new_figure(panel=(6.4, 6.4))
     draw_choropleth(run, geography, None, figure.axes[0])
     return geography.warnings + save_figure(figure, path, _DPI)

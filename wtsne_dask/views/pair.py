@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wtsne_dask.findings.pairs import correlation_gaps, load_pair, mean_gap
+from wtsne_dask.findings.pairs import load_pair
+from wtsne_dask.findings.parts import correlation_gaps, mean_gap
 from wtsne_dask.findings.traits import data_units, sample_positions, spreads
 from wtsne_dask.kernels.moments import Moments
 from wtsne_dask.units.features import find_feature_pair

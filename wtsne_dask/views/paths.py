@@ -1,5 +1,7 @@
 """The paths that join the waves of a unit."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -23,7 +25,11 @@ def draw_paths(ax: Axes, waves: Waves, marks: Marks, shown: np.ndarray) -> list[
         return []
     strength = float(np.clip(np.sqrt(_FEW_STEPS / len(start)), 0.2, 1))
     first, second, colors = marks.points[start], marks.points[end], marks.colors[end]
-    style = {"alpha": 0.9 * strength, "zorder": 0.9, "rasterized": len(start) > MOST_VECTOR_MARKS}
+    style: dict[str, Any] = {
+        "alpha": 0.9 * strength,
+        "zorder": 0.9,
+        "rasterized": len(start) > MOST_VECTOR_MARKS,
+    }
     lines = list(np.stack([first, second], axis=1))
     ax.add_collection(LineCollection(lines, colors=colors, linewidths=1.2 * strength, **style))
     lengths = np.linalg.norm(second - first, axis=1)
@@ -34,7 +40,12 @@ def draw_paths(ax: Axes, waves: Waves, marks: Marks, shown: np.ndarray) -> list[
         x, y = ((first + second)[roomy] / 2).T
         inches = 0.04 + 0.04 * strength
         heads = {"headwidth": 3.6, "headlength": 5, "headaxislength": 4, "width": inches / 5}
-        size = {"units": "inches", "scale_units": "inches", "scale": 1 / inches, **heads}
+        size: dict[str, Any] = {
+            "units": "inches",
+            "scale_units": "inches",
+            "scale": 1 / inches,
+            **heads,
+        }
         ax.quiver(x, y, across, up, color=colors[roomy], pivot="mid", **size, **style)
     return [f"lines join the waves of a unit, in order of {waves.column}"]
 

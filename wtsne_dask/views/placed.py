@@ -26,8 +26,9 @@ def placed_figure(run: xr.Dataset, placed: xr.Dataset) -> Figure:
     ax = plot_map(run, names=0, ax=figure.axes[0])
     points, (hollow, reason) = placed["embedding"].values[:, :2], doubtful(placed)
     size = max(4, min(70, 4000 / len(points)))
-    fill, edge = np.where(hollow, "white", INK), np.where(hollow, INK, "white")
-    ax.scatter(*points.T, s=size, c=fill, marker="X", edgecolors=edge, linewidths=0.7, zorder=4)
+    fill, edge = np.where(hollow, "white", INK).tolist(), np.where(hollow, INK, "white").tolist()
+    x, y = points.T
+    ax.scatter(x, y, s=size, c=fill, marker="X", edgecolors=edge, linewidths=0.7, zorder=4)
     first = np.argsort(~hollow, kind="stable")[: 4 * _MOST_NAMED]
     if len(points) > _MOST_NAMED:  # of many, only the doubtful are named
         first = first[hollow[first]]

@@ -9,7 +9,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from wtsne_dask.errors import InputError, listed
-from wtsne_dask.views.canvas import axes_or_new, new_figure, save_figure
+from wtsne_dask.options.metric import Metric
+from wtsne_dask.schema import pick
+from wtsne_dask.views.canvas import MUTED, axes_or_new, new_figure, save_figure
 from wtsne_dask.views.coloring import PALETTE
 
 AXES = {"lam": "λ"} | {name: name for name in ("q", "perplexity", "covariance", "resolution")}
@@ -65,6 +67,11 @@ def plot_sweep(
         parts = [_setting(other, score[other].item()) for other in others if sweep.sizes[other] > 1]
         entries.append((curve, ", ".join([SCORES[name]] * (len(names) > 1) + parts)))
     ax.set(xlabel=AXES[along], ylabel=SCORES[names[0]] if len(names) == 1 else "score")
+    if len(names) == 1 and (chance := sweep.get(f"{names[0]}_chance")) is not None:
+        level, across = chance.mean().item(), ax.get_yaxis_transform()
+        ax.hlines(level, 0, 1, transform=across, colors=MUTED, linestyles=":", linewidths=1)
+        ax.update_datalim([(0, level)], updatex=False)
+        ax.text(1, level, "chance", transform=across, ha="right", va="bottom", color=MUTED, size=8)
     if names == ["n_clusters"]:
         ax.locator_params(axis="y", integer=True, min_n_ticks=1)
     ax.spines[["top", "right"]].set_visible(False)
@@ -99,8 +106,18 @@ def write_sweep(sweep: xr.Dataset, path: Path) -> list[str]:
             frameon=False,
             fontsize=9,
         )
+    figure.suptitle(_method(sweep), x=0.01, ha="left", fontsize=10)
     return save_figure(figure, path, 130)
 
 
+def _method(sweep: xr.Dataset) -> str:
+    """Name the distances, which need not be those of the run in the same folder."""
+    if "method" not in sweep.attrs:
+        return ""
+    chosen = pick(Metric, sweep.attrs.get("parameters", {})).chosen
+    options = [name if value is True else _setting(name, value) for name, value in chosen.items()]
+    return ", ".join([f"{sweep.attrs['method']} method", *options])
+
+
 def _setting(name: str, value: str | float) -> str:
-    return value if isinstance(value, str) else f"{AXES[name]} = {value:.3g}"
+    return value if isinstance(value, str) else f"{AXES.get(name, name)} = {value:.3g}"

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 MOST_UNITS = 100_000
-# In the file, for all that is kept per unit. Scripts, profiles and the audit come on top.
+# In the file, for all that is known of the run. Scripts and styles come on top.
 MOST_BYTES = 37_000_000
 LEADING_PAIRS = 10
+# With more, a browser takes seconds over the correlations of two units.
+MOST_CORRELATED = 100  # features
 
 
 class Detail(NamedTuple):
@@ -17,13 +19,17 @@ class Detail(NamedTuple):
     pairs: int
 
 
-def choose_detail(n: int, d: int, numbers: int, text: float) -> Detail:
-    """Give up detail before units. Each unit also has `numbers` numbers and `text` bytes."""
+def choose_detail(n: int, d: int, numbers: int, text: float, taken: int = 0) -> Detail:
+    """Give up detail before units.
+
+    Each unit also has `numbers` numbers and `text` bytes, and `taken` bytes are gone already.
+    """
     units, pairs = min(n, MOST_UNITS), d * (d - 1) // 2
     few = min(pairs, LEADING_PAIRS)
+    pairs = pairs if d <= MOST_CORRELATED else few
     for bins, neighbors, kept in ((32, 10, pairs), (12, 5, pairs), (12, 5, few), (0, 5, few)):
         binary = 4 * (numbers + 2 * d + 2 * neighbors + kept) + bins * d
-        room = int(MOST_BYTES / (binary * 4 / 3 + text))
+        room = int(max(MOST_BYTES - taken, 0) / (binary * 4 / 3 + text))
         if room >= units:
             break
     return Detail(min(units, room), bins, neighbors, kept)

@@ -6,54 +6,61 @@ import numpy as np
 import xarray as xr
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.schema import RunRecord
+from wtsne_dask.views.coloring import resolve
+from wtsne_dask.views.report.columns import column_content
+from wtsne_dask.views.report.sweep_origin import caution, run_settings, setting
+from wtsne_dask.views.sweep import AXES
 
-# The slider follows the first of these that the sweep varies.
-_SETTINGS = {"lam": "λ", "q": "q", "perplexity": "perplexity", "covariance": "covariance"}
-_SCORES = {"knn_accuracy": "kNN accuracy", "ari": "ARI", "trustworthiness": "trustworthiness"}
+_MAP_SCORES = {"knn_accuracy": "kNN accuracy", "trustworthiness": "trustworthiness"}
 MOST_FRAMES = 41
 
 
 def slider_path(run: xr.Dataset, sweep: xr.Dataset | None) -> xr.Dataset | None:
-    """Cut a sweep down to the dimension `frame`, as near to the run's settings as it comes."""
+    """Cut a sweep down to the dimension `frame`, as near to the run's settings as it comes.
+
+    The slider follows the first of `AXES` that the sweep varies.
+    """
     if sweep is None:
         return None
     if "embedding" not in sweep or not sweep.indexes["unit"].equals(run.indexes["unit"]):
         raise InputError("The sweep must be the result of `sweep` on this run's units.")
-    varied = [name for name in _SETTINGS if sweep.sizes.get(name, 1) > 1]
+    varied = [name for name in AXES if sweep.sizes.get(name, 1) > 1]
     if not varied:
         return None
-    used = RunRecord.of(run).parameters
+    along, used = varied[0], run_settings(run)
     fixed = {
-        name: _nearest(sweep[name].values, used.get(str(name)))
-        for name in sweep["embedding"].dims
-        if name not in (varied[0], "unit", "axis")
+        name: _nearest(sweep[name].values, used[name])
+        for name in (*AXES, "seed")
+        if name != along and name in sweep.dims
     }
-    steps = np.unique(np.linspace(0, sweep.sizes[varied[0]] - 1, MOST_FRAMES).round().astype(int))
-    path = sweep.isel(fixed).sortby(varied[0]).isel({varied[0]: steps})
-    start = _nearest(path[varied[0]].values, used.get(varied[0]))
-    others = [f"{_SETTINGS[name]} = {_spelled(path[name].item())}" for name in varied[1:]]
-    return path.rename({varied[0]: "frame"}).assign_attrs(
-        setting=_SETTINGS[varied[0]], start=start, others=others
+    steps = np.unique(np.linspace(0, sweep.sizes[along] - 1, MOST_FRAMES).round().astype(int))
+    path = sweep.isel(fixed).sortby(along).isel({along: steps})
+    # A sweep has one map for all its resolutions.
+    path["embedding"] = path["embedding"].broadcast_like(path[along]).transpose(along, ...)
+    return path.rename({along: "frame"}).assign_attrs(
+        along=along,
+        start=_nearest(path[along].values, used[along]),
+        others=[setting(name, path[name].item()) for name in varied[1:]],
     )
 
 
-def slider_content(points: np.ndarray, path: xr.Dataset, shown: np.ndarray) -> dict[str, Any]:
+def slider_content(
+    run: xr.Dataset, points: np.ndarray, path: xr.Dataset, shown: np.ndarray
+) -> dict[str, Any]:
     """Return the frames, all turned alike so that the one nearest to the run matches `points`."""
     frames = np.stack([standardized(frame) for frame in path["embedding"].values[:, shown]])
-    left, _, right = np.linalg.svd(frames[path.attrs["start"]].T @ points, full_matrices=False)
-    scores = [name for name in _SCORES if name in path and path[name].dims == ("frame",)]
-    notes = [
-        path.attrs["others"]
-        + [f"{_SCORES[name]} {x:.2f}" for name in scores if np.isfinite(x := path[name].values[at])]
-        for at in range(len(frames))
-    ]
+    start, along = path.attrs["start"], path.attrs["along"]
+    left, _, right = np.linalg.svd(frames[start].T @ points, full_matrices=False)
+    steps = [path.isel(frame=at) for at in range(len(frames))]
     return {
-        "setting": path.attrs["setting"],
-        "values": [_spelled(value) for value in path["frame"].values],
-        "notes": notes,
-        "start": path.attrs["start"],
+        "setting": AXES[along],
+        "own": setting(along, run_settings(run)[along]),
+        "values": [setting(along, value).partition(" = ")[2] for value in path["frame"].values],
+        "notes": [path.attrs["others"] + _scores(step, _MAP_SCORES) for step in steps],
+        "caution": caution(run, path),
+        "start": start,
         "frames": list((frames @ left @ right).astype(np.float32)),
+        "clusters": [_clusters(step, shown) for step in steps] if "cluster" in path else None,
     }
 
 
@@ -63,11 +70,17 @@ def standardized(points: np.ndarray) -> np.ndarray:
     return centered / (np.sqrt((centered**2).sum(axis=1).mean()) or 1.0)
 
 
+def _clusters(step: xr.Dataset, shown: np.ndarray) -> dict[str, Any]:
+    column = column_content(resolve(step, "cluster"), step, shown)
+    return column | {"scores": _scores(step, {"ari": "ARI"})}
+
+
+def _scores(step: xr.Dataset, titles: dict[str, str]) -> list[str]:
+    known = [name for name in titles if name in step and np.isfinite(step[name])]
+    return [f"{titles[name]} {step[name].item():.2f}" for name in known]
+
+
 def _nearest(values: np.ndarray, wanted: Any) -> int:
-    if values.dtype.kind in "iuf" and wanted is not None:
+    if values.dtype.kind in "iuf" and isinstance(wanted, int | float):
         return int(np.argmin(np.abs(values - wanted)))
     return int(np.argmax(values == wanted))
-
-
-def _spelled(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.3g}"

@@ -19,16 +19,8 @@ from wtsne_dask.views.report.content import content_of
 
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (
-    "dom",
-    "data",
-    "gaussian",
-    "colors",
-    "overlay",
-    "map",
-    "search",
-    "units",
-    "overview",
-    "app",
+    *("dom", "text", "data", "gaussian", "colors", "paths", "overlay", "map", "geography"),
+    *("search", "features", "unit", "pair", "overview", "record", "slider", "address", "app"),
 )
 _BOKEH_BUNDLES = ("bokeh.min.js", "bokeh-api.min.js")
 

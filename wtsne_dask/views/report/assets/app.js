@@ -1,131 +1,198 @@
-// The page's state, and the wiring of its controls.
+// The page's state, what shows it, and the wiring of its controls.
 
-const TABS = ["units", "clusters", "run"];
+const PAPER_WIDTH = 680; // pixels
 
 const app = {
-  picked: [],
-  comparing: false,
-  color: "cluster",
+  state: {},
 
-  pick(units) {
-    [app.picked, app.comparing] = [units, false];
-    map.pick(units);
-    if (units.length) map.reveal(units.at(-1));
-    app.showUnits();
-    app.openTab("units");
-    byId("units").scrollTop = 0;
-    // On a phone the whole page scrolls, and the click may have come from far down.
-    if (byId("units").getBoundingClientRect().top < 0) byId("tab-units").scrollIntoView();
+  /** Show a changed state, and put it in the address. With `step`, Back undoes the change. */
+  change(changes, { step = true } = {}) {
+    app.noteLook();
+    show({ ...app.state, ...changes });
+    writeAddress(app.state, step);
   },
 
-  /** A unit from the map or the search: the second of a pair, or a new first. */
+  noteLook() {
+    app.state.look = map.look;
+    writeAddress(app.state, false);
+  },
+
+  pick(picked) {
+    app.change({ picked, comparing: false, tab: picked.length ? "units" : "summary" });
+    if (picked.length) map.reveal(picked.at(-1));
+    revealPicked();
+  },
+
+  /** A unit from a map or the search: the second of a pair, or a new first. */
   choose(unit, second = false) {
-    const [first] = app.picked;
-    const pairing = (second || app.comparing) && first !== undefined && first !== unit;
+    const [first] = app.state.picked;
+    const pairing = (second || app.state.comparing) && first !== undefined && first !== unit;
     app.pick(pairing ? [first, unit] : [unit]);
   },
 
-  toggleCompare() {
-    app.comparing = !app.comparing;
-    app.showUnits();
-    byId("compare").focus();
-    if (app.comparing) byId("controls").scrollIntoView({ block: "nearest" });
+  compare(comparing) {
+    app.change({ comparing });
+    if (comparing) byId("controls").scrollIntoView();
   },
 
-  showUnits() {
-    const { picked } = app;
-    const panel =
-      picked.length === 2 ? pairPanel(picked, app) : picked.length && unitPanel(picked[0], app);
-    replace(byId("units"), panel || startPanel(app));
+  recolor(color, only = null) {
+    // A profile's cluster is the run's, whichever clusters the slider shows.
+    app.change({ color, only, anew: app.state.anew && only === null });
+    byId("maps").scrollIntoView({ block: "nearest" });
   },
 
-  recolor(key, only = null) {
-    const variable = variables.get(key);
-    const paint = variable.codes
-      ? paintClasses(variable, only, (code) => app.recolor(key, code))
-      : paintScale(variable);
-    byId("color").value = app.color = key;
-    replace(byId("legend"), html("b", {}, variable.title), paint.legend);
-    const colorsRepeat =
-      key === "cluster" &&
-      new Set(variable.keyed.map(([, color]) => color)).size < variable.keyed.length;
-    map.paint(paint, colorsRepeat);
-    byId("map").scrollIntoView({ block: "nearest" });
-  },
-
-  openTab(chosen, scroll = false) {
-    for (const tab of TABS) {
-      byId(tab).hidden = tab !== chosen;
-      byId(`tab-${tab}`).setAttribute("aria-selected", tab === chosen);
-    }
-    if (scroll) byId(`tab-${chosen}`).scrollIntoView();
+  openTab(tab) {
+    app.change({ tab });
+    byId(`tab-${tab}`).scrollIntoView();
   },
 };
 
-function tooltipOf(unit) {
-  const keys = new Set([app.color, "cluster", "label", "n"].filter((key) => variables.has(key)));
-  const lines = [...keys].map((key) => {
-    const { title, value, format } = variables.get(key);
-    return html("div", {}, `${title}: ${format(value(unit))}`);
+/** On a phone the whole page scrolls, and the panel may be far from what was tapped. */
+function revealPicked() {
+  const { picked } = app.state;
+  if (!narrow.matches || !picked.length) return;
+  const above = byId("units").getBoundingClientRect().top < 0;
+  if (picked.length === 2 || above) byId("tab-units").scrollIntoView();
+  else byId("units").querySelector(".actions").scrollIntoView({ block: "nearest" });
+}
+
+/** Redraw the parts of the page that the new state changes. */
+function show(state) {
+  const before = app.state;
+  const differs = (...names) =>
+    names.some((name) => JSON.stringify(state[name]) !== JSON.stringify(before[name]));
+  app.state = state;
+  if (differs("frame", "view")) {
+    map.moveTo(run.slider?.frames[state.frame] ?? run.points, [...state.view].map(Number));
+  }
+  if (differs("look", "view")) map.look = state.look;
+  keepingFocus(() => {
+    const recolored = differs("color", "only", "shape", "anew", "paths");
+    if (recolored || (state.anew && differs("frame"))) showColors(state);
+    if (differs("picked", "comparing", "kept")) showPicked(state, differs("picked"));
+    showControls(state);
   });
+}
+
+function showColors(state) {
+  const pickOut = (only) => app.change({ only });
+  const style = paint(colorVariable(state), variables.get(state.shape), state.only, pickOut);
+  replace(byId("legend"), style.legend);
+  map.paint(style, state.paths ? allSteps : []);
+  geography?.paint(style);
+}
+
+function showPicked(state, fromTop) {
+  const { picked } = state;
+  const panels = [noUnitPanel, () => unitPanel(picked[0], app), () => pairPanel(picked, app)];
+  replace(byId("units"), panels[picked.length]());
+  if (fromTop) byId("units").scrollTop = 0;
+  map.pick(picked, trailsOf(state));
+  geography?.pick(picked);
+}
+
+function showControls(state) {
+  for (const name of ["color", "shape", "view"]) byId(name).value = state[name];
+  byId("paths").checked = state.paths;
+  byId("prompt").hidden = !state.comparing;
+  for (const tab of TABS) {
+    byId(tab).hidden = tab !== state.tab;
+    byId(`tab-${tab}`).setAttribute("aria-selected", tab === state.tab);
+  }
+  if (run.slider) showSlider(state);
+}
+
+function tooltipOf(unit) {
+  const others = [app.state.shape, "cluster", "label", "n"].map((key) => variables.get(key));
+  const lines = [...new Set([colorVariable(app.state), ...others])]
+    .filter(Boolean)
+    .map(({ title, value, format }) => html("div", {}, `${title}: ${format(value(unit))}`));
   return [html("b", {}, nameOf(unit)), lines];
 }
 
-function setUpControls() {
+function fillMenus() {
+  const all = [...variables.values()];
+  const titles = shortenApart(
+    all.map(({ title }) => title),
+    44,
+  );
+  const option = ({ key }, i) => html("option", { value: key }, titles[i]);
   const groups = new Map();
-  for (const { key, group, title } of variables.values()) {
+  all.forEach((variable, i) => {
+    const { group } = variable;
     if (!groups.has(group)) groups.set(group, html("optgroup", { label: group }));
-    groups.get(group).append(html("option", { value: key }, shorten(title, 60)));
-  }
+    groups.get(group).append(option(variable, i));
+  });
   replace(byId("color"), [...groups.values()]);
-  const on = (id, event, listener) => byId(id).addEventListener(event, listener);
+  const shapes = all.map((variable, i) => variable.shapes?.length > 1 && option(variable, i));
+  replace(byId("shape"), html("option", { value: "" }, "none"), shapes);
+  byId("shape-control").hidden = !shapes.some(Boolean);
+}
+
+function setUpControls() {
+  const look = (move) => () => (move(), app.noteLook());
+  fillMenus();
   on("color", "change", ({ target }) => app.recolor(target.value));
-  on("view", "change", ({ target }) => map.viewFrom([...target.value].map(Number)));
-  on("zoom-in", "click", () => map.zoom(2));
-  on("zoom-out", "click", () => map.zoom(0.5));
-  on("zoom-fit", "click", () => map.fit());
-  for (const tab of TABS) on(`tab-${tab}`, "click", () => app.openTab(tab));
-  byId("view-control").hidden = run.axes < 3;
+  on("shape", "change", ({ target }) => app.change({ shape: target.value }));
+  on("view", "change", ({ target }) => app.change({ view: target.value, look: null }));
+  on("paths", "change", ({ target }) => app.change({ paths: target.checked }));
+  on("prompt-cancel", "click", () => app.compare(false));
+  on(
+    "zoom-in",
+    "click",
+    look(() => map.zoom(2)),
+  );
+  on(
+    "zoom-out",
+    "click",
+    look(() => map.zoom(0.5)),
+  );
+  on(
+    "zoom-fit",
+    "click",
+    look(() => map.fit()),
+  );
+  for (const tab of TABS) on(`tab-${tab}`, "click", () => app.change({ tab }));
+  byId("view-control").hidden = VIEWS.length === 1;
+  byId("paths-control").hidden = !allSteps.length || !START.paths;
   setUpSearch((unit) => app.choose(unit));
+  if (run.slider) setUpSlider(app);
 }
 
-/** Show a frame of the sweep, or with null the run's own map. */
-function slideTo(frame) {
-  const { setting, values, notes, frames, start } = run.slider;
-  const own = frame === null;
-  const remark = own
-    ? `Slide from ${values[0]} to ${values.at(-1)} to see how the map changes.`
-    : [...notes[frame], "clusters and nearest units stay this run's"].join(" · ");
-  byId("slider").value = frame ?? start;
-  byId("slider-reset").disabled = own;
-  replace(byId("slider-value"), own ? `Sweep ${setting}` : `${setting} = ${values[frame]}`);
-  replace(byId("slider-note"), remark);
-  map.moveTo(own ? run.points : frames[frame]);
+function fillPanels() {
+  replace(byId("facts"), headerFacts(app));
+  replace(byId("summary"), summaryPanel(app));
+  replace(byId("clusters"), clustersPanel(app));
+  replace(byId("run"), runPanel());
+  // The page opens on these sentences: beside the map, or on a phone above it.
+  const opening = openingSection();
+  const place = () => byId(narrow.matches ? "lead" : "summary").prepend(opening);
+  narrow.addEventListener("change", place);
+  place();
 }
 
-function setUpSlider() {
-  byId("sweep").hidden = false;
-  byId("slider").max = run.slider.values.length - 1;
-  // A click on the handle where it rests is no input event, yet asks for that frame.
-  for (const event of ["input", "click"]) {
-    byId("slider").addEventListener(event, ({ target }) => slideTo(target.valueAsNumber));
-  }
-  byId("slider-reset").addEventListener("click", () => slideTo(null));
-  slideTo(null);
+/** Tell the style sheet how large the maps are, so that paper shows them as the screen does. */
+function keepSizeForPaper() {
+  const maps = byId("maps");
+  const note = () => {
+    if (matchMedia("print").matches) return;
+    maps.style.setProperty("--width", `${maps.clientWidth}px`);
+    maps.style.setProperty("--height", `${maps.clientHeight}px`);
+    maps.style.setProperty("--to-paper", Math.min(1, PAPER_WIDTH / maps.clientWidth));
+  };
+  new ResizeObserver(note).observe(maps);
 }
 
-const map = new UnitMap(
-  (unit, event) => unit !== null && app.choose(unit, event.shiftKey),
-  tooltipOf,
-);
+const onPick = (unit, event) => unit !== null && app.choose(unit, event.shiftKey);
+const map = new UnitMap({ onPick, onLook: app.noteLook, describe: tooltipOf });
+const geography = run.geography && new Geography(onPick);
 setUpControls();
-replace(byId("facts"), headerFacts(app));
-replace(byId("clusters"), clustersPanel(app));
-replace(byId("run"), runPanel());
-map.moveTo(run.points);
-if (run.slider) setUpSlider();
-map.fit();
-app.recolor("cluster");
+fillPanels();
+keepSizeForPaper();
+show(stateInAddress());
 await map.show();
-app.pick([]);
+addEventListener("popstate", () => {
+  show(stateInAddress());
+  revealPicked();
+});
 document.body.dataset.ready = "";

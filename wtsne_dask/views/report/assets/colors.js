@@ -1,31 +1,54 @@
 // From a variable to each unit's colour and marker, and the legend that explains them.
 
-const MARKERS = ["circle", "triangle", "square", "diamond"];
+const MARKERS = [
+  "circle",
+  "triangle",
+  "square",
+  "diamond",
+  "inverted_triangle",
+  "plus",
+  "star",
+  "hex",
+];
+const NO_CLASS_MARKER = "triangle_pin";
 const DIMMED = "#ececef";
 const MOST_IN_LEGEND = 40;
 
+const legendKey = (...parts) => html("span", { class: "key" }, parts);
+
 /** `only` is the code of a class to pick out, and `onPick` hears of a click in the legend. */
-function paintClasses(variable, only, onPick) {
-  const styles = new Map(variable.keyed.map(([code, ...style]) => [code, style]));
+function paintClasses(variable, only, onPick, spareMarkers) {
+  const brief = shortenApart(variable.names, 30);
+  // Where markers show another class, they cannot tell those of one colour apart.
+  const keyed = variable.keyed.filter(([, , marker]) => spareMarkers || marker === 0);
+  const styles = new Map(keyed.map(([code, ...style]) => [code, style]));
   const dimmed = (unit) => only !== null && variable.value(unit) !== only;
   const styleOf = (unit) => styles.get(variable.value(unit)) ?? [run.palettes.missing, 0];
   const entry = ([code, color, marker]) =>
     html(
       "button",
-      { "aria-pressed": code === only, onclick: () => onPick(code === only ? null : code) },
+      {
+        id: `class-${code}`,
+        title: variable.names[code],
+        "aria-pressed": code === only,
+        onclick: () => onPick(code === only ? null : code),
+      },
       swatch(color, MARKERS[marker]),
-      shorten(variable.names[code], 30),
+      brief[code],
     );
-  const unlisted = variable.keyed.length - MOST_IN_LEGEND;
+  const unlisted = keyed.length - MOST_IN_LEGEND;
   return {
     color: (unit) => (dimmed(unit) ? DIMMED : styleOf(unit)[0]),
     marker: (unit) => MARKERS[styleOf(unit)[1]],
     behind: dimmed,
     legend: [
-      variable.keyed.slice(0, MOST_IN_LEGEND).map(entry),
+      keyed.slice(0, MOST_IN_LEGEND).map(entry),
       unlisted > 0 && note(`and ${whole(unlisted)} more`),
       variable.codes.some((code) => !styles.has(code)) &&
-        html("span", { class: "key" }, swatch(run.palettes.missing), variable.rest),
+        legendKey(
+          swatch(run.palettes.missing),
+          keyed.length < variable.keyed.length ? "others" : variable.rest,
+        ),
     ],
   };
 }
@@ -34,7 +57,7 @@ function paintClasses(variable, only, onPick) {
 function paintScale(variable) {
   const known = Float64Array.from(range(unitCount), variable.value).filter(Number.isFinite).sort();
   const quantile = (share) => known[Math.round(share * (known.length - 1))];
-  const tail = quantile(0.01) < quantile(0.99) ? 0.01 : 0;
+  const tail = !variable.levels?.length && quantile(0.01) < quantile(0.99) ? 0.01 : 0;
   const [low, high] = variable.diverging ? [-1, 1] : [quantile(tail), quantile(1 - tail)];
   const ramp = variable.diverging ? run.palettes.diverging : run.palettes.sequential;
   const step = (value) => Math.floor((ramp.length * (value - low)) / (high - low || 1));
@@ -49,8 +72,46 @@ function paintScale(variable) {
         html("span", { class: "ramp", style: `background: linear-gradient(90deg, ${ramp})` }),
         html("span", {}, known.at(-1) > high && "≥ ", variable.format(high)),
       ],
-      known.length < unitCount &&
-        html("span", { class: "key" }, swatch(run.palettes.missing), "undefined"),
+      known.length < unitCount && legendKey(swatch(run.palettes.missing), "undefined"),
+    ],
+  };
+}
+
+function paintShapes(variable) {
+  const markers = new Map(variable.shapes.map((value, i) => [value, MARKERS[i]]));
+  const marker = (unit) => markers.get(variable.value(unit)) ?? NO_CLASS_MARKER;
+  const names = shortenApart(variable.shapes.map(variable.format), 30);
+  const key = (shape, name) => legendKey(swatch("var(--muted)", shape), name);
+  return {
+    marker,
+    legend: [
+      html("b", {}, variable.title),
+      names.map((name, i) => key(MARKERS[i], name)),
+      range(unitCount).some((unit) => marker(unit) === NO_CLASS_MARKER) &&
+        key(NO_CLASS_MARKER, "others"),
+    ],
+  };
+}
+
+/** `color` and `shape` are variables, and `shape` may be undefined. */
+function paint(color, shape, only, onPick) {
+  const colors = color.codes ? paintClasses(color, only, onPick, !shape) : paintScale(color);
+  const shapes = shape && paintShapes(shape);
+  const repeating =
+    color.keyed && new Set(color.keyed.map(([, each]) => each)).size < color.keyed.length;
+  const line = (...parts) => html("div", {}, parts);
+  return {
+    ...colors,
+    marker: (shapes ?? colors).marker,
+    numbered: color === variables.get("cluster") && repeating,
+    legend: [
+      line(
+        html("b", {}, color.title),
+        colors.legend,
+        range(unitCount).some(isHollow) && legendKey(swatch("#fff", "hollow"), "mostly noise"),
+      ),
+      shapes && line(shapes.legend),
+      color.meaning && note(color.meaning),
     ],
   };
 }

@@ -1,6 +1,11 @@
 // The run, as content.py describes it. A unit is its position among those shown.
 
-const ARRAYS = { float32: Float32Array, int32: Int32Array, uint8: Uint8Array };
+const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  int32: Int32Array,
+  uint8: Uint8Array,
+};
 
 function decode(_, value) {
   if (!value?.base64 && value?.base64 !== "") return value;
@@ -11,10 +16,12 @@ function decode(_, value) {
 }
 
 const run = JSON.parse(byId("content").textContent, decode);
+const { summary, totals } = run;
 const unitCount = run.ids.length;
 const featureCount = run.features.length;
 
 const nameOf = (unit) => run.names?.[unit] || run.ids[unit];
+const briefNames = once(() => shortenApart(range(unitCount).map(nameOf), 32));
 const meanOf = (unit, feature) => run.origin[feature] + run.mean[unit * featureCount + feature];
 const spreadOf = (unit, feature) => run.spread[unit * featureCount + feature];
 const correlationOf = (unit, pair) => run.correlation[unit * run.pairs.length + pair];
@@ -22,11 +29,11 @@ const pairName = (pair) => run.pairs[pair].map((feature) => run.features[feature
 
 /** How much each feature varies over all rows, which sets the digits worth showing. */
 const featureScales = run.features.map((_, feature) => {
-  let sum = 0;
+  let squares = 0;
   for (let at = feature; at < run.mean.length; at += featureCount) {
-    sum += run.mean[at] ** 2 + run.spread[at] ** 2;
+    squares += run.mean[at] ** 2 + run.spread[at] ** 2;
   }
-  return Math.sqrt(sum / unitCount);
+  return Math.sqrt(squares / unitCount);
 });
 
 function neighborsOf(unit) {
@@ -41,18 +48,52 @@ function histogramOf(unit, feature) {
   const { bins, axes, heights } = run.histograms;
   const start = (unit * featureCount + feature) * bins;
   const counts = Array.from(heights.subarray(start, start + axes[feature].count));
-  const total = counts.reduce((sum, count) => sum + count);
+  const total = sum(counts);
   return counts.map((count) => count / total);
 }
 
-function columnVariable(key, { title, values, ...classes }) {
-  const titles = { n: "rows", n_eff: "effective rows", noise: "sampling noise" };
-  if (values) {
-    const format = key === "n" ? whole : number;
-    return { title: titles[key] ?? title, value: (unit) => values[unit], format };
-  }
-  const format = (code) => classes.names[code] ?? "none";
-  return { title, value: (unit) => classes.codes[unit], format, ...classes };
+const isHollow = (unit) => {
+  const column = run.columns.mostly_noise;
+  return column !== undefined && column.names[column.codes[unit]] === "True";
+};
+
+/** Title and meaning of the run's own values per unit. */
+const TERMS = {
+  n: ["rows"],
+  n_eff: ["effective rows", "So many rows without weights would tell as much."],
+  noise: ["sampling noise", "The distance between two samples of this size from one population."],
+  stability: [
+    "stability",
+    "How much of its cluster comes back when the rows are drawn again, from 0 to 1.",
+  ],
+  own_share: ["own share", "How much rests on its own rows; the rest is borrowed by shrinkage."],
+  mostly_noise: ["mostly noise", "Its rows are too few to fix its place."],
+  rows_imputed: ["rows with gaps filled"],
+  rows_dropped: ["rows dropped"],
+};
+
+function numberFormat(key, { values, levels }) {
+  const names = new Map(levels.map(([value, name]) => [values.constructor.of(value)[0], name]));
+  if (names.size) return (value) => names.get(value) ?? "none";
+  if (key === "n") return whole;
+  const known = values.filter(Number.isFinite);
+  // Such as years, which take no comma.
+  if (known.every(Number.isInteger)) return (x) => (Math.abs(x) < 1e21 ? String(x) : number(x));
+  const span = known.reduce((most, value) => Math.max(most, Math.abs(value - known[0])), 0);
+  return (value) => number(value, values instanceof Float64Array ? span : 0);
+}
+
+const questions = new Map(Object.entries(run.columnQuestions));
+
+function columnVariable(key, column) {
+  const [title = column.title, meaning = questions.get(key)] = Object.hasOwn(TERMS, key)
+    ? TERMS[key]
+    : [];
+  const values = column.values ?? column.codes;
+  const answers = key === "mostly_noise" ? { True: "yes", False: "no" } : null;
+  const names = answers ? column.names.map((name) => answers[name]) : column.names;
+  const format = names ? (code) => names[code] ?? "none" : numberFormat(key, column);
+  return { ...column, title, meaning, names, value: (unit) => values[unit], format };
 }
 
 function featureVariables(kind, group, read, scales) {
@@ -60,6 +101,7 @@ function featureVariables(kind, group, read, scales) {
     key: `${kind}:${name}`,
     group,
     title: `${kind} of ${name}`,
+    meaning: `${run.questions[feature]} ${run.valuesNote}`.trim(),
     value: (unit) => read(unit, feature),
     format: (value) => number(value, scales?.[feature]),
   }));

@@ -1,6 +1,8 @@
 // Building the page. Text only ever becomes text nodes, so a name cannot turn into markup.
 
 const byId = (id) => document.getElementById(id);
+const on = (id, event, listener) => byId(id).addEventListener(event, listener);
+const narrow = matchMedia("screen and (max-width: 820px)");
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -24,12 +26,29 @@ function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-const heading = (text) => html("h3", {}, text);
+const heading = (text) => html("h3", { tabindex: -1 }, text);
 const note = (...text) => html("p", { class: "note" }, text);
+const caution = (...text) => html("p", { class: "warning" }, text);
+const paragraph = (...text) => html("p", {}, text);
 const link = (text, onclick) => html("button", { class: "link", onclick }, text);
+const button = (text, onclick, attributes) => html("button", { onclick, ...attributes }, text);
+const actions = (...buttons) => html("div", { class: "actions" }, buttons);
 
 function swatch(color, marker = "circle") {
   return html("span", { class: `swatch ${marker}`, style: `background: ${color}` });
+}
+
+/** The heading of a panel, which takes the focus when the control that had it is gone. */
+const title = (...text) => html("h2", { tabindex: -1 }, text);
+
+/** Rebuild parts of the page without throwing the keyboard back to its top. */
+function keepingFocus(rebuild) {
+  const focused = document.activeElement;
+  rebuild();
+  if (focused.isConnected && !focused.closest("[hidden]")) return;
+  const again = focused.id ? byId(focused.id) : null;
+  const fallback = document.querySelector("[role=tabpanel]:not([hidden]) :is(h2, h3)");
+  (again?.offsetParent ? again : fallback)?.focus({ preventScroll: !again });
 }
 
 function table(head, rows, attributes = {}) {
@@ -49,22 +68,10 @@ function table(head, rows, attributes = {}) {
 
 const range = (length) => Array.from({ length }, (_, i) => i);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-const whole = (value) => Math.round(value).toLocaleString("en-US");
-const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
-const fixed = (value, digits = 2) =>
-  Number(value.toFixed(digits)).toFixed(digits).replace("-", "−");
+const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);
 
-/** Three digits, or more where they are needed to see differences as small as `scale`. */
-function number(value, scale = 0) {
-  if (!Number.isFinite(value)) return "undefined";
-  const size = Math.abs(value);
-  if (size <= 1e-6 * scale) return "0";
-  const digits = scale ? clamp(Math.floor(Math.log10(size / scale)) + 3, 3, 15) : 3;
-  const extreme = size < 1e-4 || size >= 1e15;
-  const text = value.toLocaleString("en-US", {
-    minimumSignificantDigits: 3,
-    maximumSignificantDigits: digits,
-  });
-  return (extreme ? value.toExponential(digits - 1) : text).replace(/^-/, "−");
+/** A function that computes its result at the first call, and remembers it. */
+function once(compute) {
+  let result;
+  return () => (result ??= compute());
 }

@@ -1,6 +1,15 @@
 // The Gaussian part of `explain`, from the summaries that the page holds.
 
-const dot = (x, y) => x.reduce((sum, value, i) => sum + value * y[i], 0);
+// Distances are between the features as the run scaled them.
+const scaledMean = (unit, feature) =>
+  run.mean[unit * featureCount + feature] / run.divisors[feature];
+const scaledSpread = (unit, feature) => spreadOf(unit, feature) / run.divisors[feature];
+
+function dot(x, y) {
+  let total = 0;
+  for (let i = 0; i < x.length; i++) total += x[i] * y[i];
+  return total;
+}
 
 /** Rotate pairs of vectors until all are orthogonal. Their lengths are then the singular values. */
 function orthogonalize(vectors) {
@@ -13,8 +22,11 @@ function orthogonalize(vectors) {
         settled = false;
         const angle = Math.atan((2 * xy) / (xx - yy)) / 2;
         const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-        for (let i = 0; i < x.length; i++)
-          [x[i], y[i]] = [cos * x[i] + sin * y[i], cos * y[i] - sin * x[i]];
+        for (let i = 0; i < x.length; i++) {
+          const turned = cos * x[i] + sin * y[i];
+          y[i] = cos * y[i] - sin * x[i];
+          x[i] = turned;
+        }
       }
     });
   }
@@ -31,26 +43,26 @@ function factorOf(unit) {
   return orthogonalize(matrix).map((column) => {
     const eigenvalue = Math.sqrt(dot(column, column));
     const scale = eigenvalue > 1e-7 * featureCount ? eigenvalue ** -0.5 : 0;
-    return column.map((entry, i) => entry * scale * spreadOf(unit, i));
+    return column.map((entry, i) => entry * scale * scaledSpread(unit, i));
   });
 }
 
 /** Each feature's squared gap in mean and in spread, and the rest of Bures², if it can be known. */
 function splitDistance(a, b) {
   const gaps = (read) => range(featureCount).map((i) => (read(a, i) - read(b, i)) ** 2);
-  const split = { location: gaps(meanOf), spread: gaps(spreadOf), correlation: null };
+  const split = { location: gaps(scaledMean), spread: gaps(scaledSpread), correlation: null };
   if (run.pairs.length === (featureCount * (featureCount - 1)) / 2) {
     const [first, second] = [factorOf(a), factorOf(b)];
     const product = first.map((x) => second.map((y) => dot(x, y)));
-    const shared = orthogonalize(product).reduce((sum, x) => sum + Math.sqrt(dot(x, x)), 0);
-    const most = range(featureCount).reduce((sum, i) => sum + spreadOf(a, i) * spreadOf(b, i), 0);
+    const shared = sum(orthogonalize(product).map((x) => Math.sqrt(dot(x, x))));
+    const most = sum(range(featureCount).map((i) => scaledSpread(a, i) * scaledSpread(b, i)));
     split.correlation = most - shared > 1e-6 * most ? 2 * (most - shared) : 0;
   }
   return split;
 }
 
-/** About how much a pair of features adds to Bures², as in explanation.py. */
+/** About how much a pair of features adds to Bures², as in findings/pairs.py. */
 function correlationGap(a, b, pair) {
-  const [u, v] = run.pairs[pair].map((i) => spreadOf(a, i) * spreadOf(b, i));
+  const [u, v] = run.pairs[pair].map((i) => scaledSpread(a, i) * scaledSpread(b, i));
   return ((u * v) / (u + v)) * (correlationOf(a, pair) - correlationOf(b, pair)) ** 2 || 0;
 }

@@ -4,16 +4,18 @@
 const CROWD = 5000;
 
 class UnitMap {
-  /** `onPick(unit, event)` hears of clicks, and `describe(unit)` fills the tooltip. */
-  constructor(onPick, describe) {
+  /** `onPick(unit, event)` hears of clicks, `onLook` of pans and zooms. `describe` fills tooltips. */
+  constructor({ onPick, onLook, describe }) {
     this.x = new Float32Array(unitCount);
     this.y = new Float32Array(unitCount);
     this.sides = [0, 1];
     this.picked = [];
-    this.numbered = false;
+    this.trails = [];
+    this.onLook = onLook;
     this.size = clamp(Math.min(200, 0.3 * innerWidth) / Math.sqrt(unitCount), 3.2, 12);
     this.ranges = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
-    this.source = new Bokeh.ColumnDataSource({ data: { x: [], y: [], color: [], marker: [] } });
+    this.source = new Bokeh.ColumnDataSource({ data: this.marksOf([]) });
+    this.stepSource = new Bokeh.ColumnDataSource({ data: this.linesOf([]) });
     this.listen(onPick, describe);
   }
 
@@ -33,14 +35,21 @@ class UnitMap {
       lod_factor: 3,
     });
     plot.toolbar.active_scroll = wheel;
+    const field = (name) => ({ field: name });
+    plot.segment({
+      source: this.stepSource,
+      ...Object.fromEntries(["x0", "y0", "x1", "y1"].map((name) => [name, field(name)])),
+      line_color: field("color"),
+      line_alpha: field("alpha"),
+    });
     plot.scatter({
       source: this.source,
-      x: { field: "x" },
-      y: { field: "y" },
-      marker: { field: "marker" },
-      fill_color: { field: "color" },
-      line_color: unitCount <= CROWD ? "#00000055" : null,
-      line_width: 0.6,
+      x: field("x"),
+      y: field("y"),
+      marker: field("marker"),
+      fill_color: field("fill"),
+      line_color: field("line"),
+      line_width: field("width"),
       size: this.size,
     });
     for (const side of this.ranges) side.change.connect(() => this.viewChanged());
@@ -78,21 +87,22 @@ class UnitMap {
 
   // What is shown
 
-  paint({ color, marker, behind }, numbered) {
+  /** `steps` are pairs of units to join by a thin line. */
+  paint(style, steps) {
     // Ids are sorted, so their order would bury the first classes under the last.
     const mixed = range(unitCount).map((i) => (i * 1_000_003) % unitCount);
+    const { behind } = style;
     this.order = [...mixed.filter(behind), ...mixed.filter((unit) => !behind(unit))];
-    this.style = { color, marker };
-    this.numbered = numbered;
+    [this.style, this.steps] = [style, steps.filter((ends) => !ends.some(behind))];
     this.redraw();
   }
 
   /** Move to other coordinates, gliding there when the map is small enough to follow. */
-  moveTo(points) {
+  moveTo(points, sides) {
     const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
     const duration = this.points && !calm && unitCount <= CROWD ? 250 : 0;
     const [from, began] = [[this.x.slice(), this.y.slice()], performance.now()];
-    this.points = points;
+    [this.points, this.sides] = [points, sides];
     cancelAnimationFrame(this.gliding);
     const step = () => {
       const share = duration ? Math.min(1, (performance.now() - began) / duration) : 1;
@@ -108,26 +118,40 @@ class UnitMap {
     step();
   }
 
-  viewFrom(sides) {
-    this.sides = sides;
-    this.moveTo(this.points);
-    this.fit();
-  }
-
-  pick(units) {
-    this.picked = units;
+  pick(units, trails) {
+    [this.picked, this.trails] = [units, trails];
     annotate(this);
   }
 
   redraw() {
-    const units = unitCount > CROWD ? this.uncovered() : this.order;
-    this.source.data = {
+    this.source.data = this.marksOf(unitCount > CROWD ? this.uncovered() : this.order);
+    this.stepSource.data = this.linesOf(this.steps);
+    this.annotateSoon();
+  }
+
+  marksOf(units) {
+    const outline = unitCount > CROWD ? 0 : 0.6;
+    return {
       x: Float32Array.from(units, (unit) => this.x[unit]),
       y: Float32Array.from(units, (unit) => this.y[unit]),
-      color: units.map(this.style.color),
-      marker: units.map(this.style.marker),
+      marker: units.map((unit) => this.style.marker(unit)),
+      fill: units.map((unit) => (isHollow(unit) ? "#ffffff" : this.style.color(unit))),
+      line: units.map((unit) => (isHollow(unit) ? this.style.color(unit) : "#00000055")),
+      width: Float32Array.from(units, (unit) => (isHollow(unit) ? this.size / 5 : outline)),
     };
-    this.annotateSoon();
+  }
+
+  linesOf(steps) {
+    const ends = (values, end) => Float32Array.from(steps, (step) => values[step[end]]);
+    const alpha = clamp(Math.sqrt(50 / steps.length), 0.15, 0.8);
+    return {
+      x0: ends(this.x, 0),
+      y0: ends(this.y, 0),
+      x1: ends(this.x, 1),
+      y1: ends(this.y, 1),
+      color: steps.map(([, later]) => this.style.color(later)),
+      alpha: steps.map(() => alpha),
+    };
   }
 
   /** The top unit of each mark-sized cell in view. The picture is the same, and far quicker. */
@@ -149,7 +173,10 @@ class UnitMap {
   viewChanged() {
     this.annotateSoon();
     clearTimeout(this.settling);
-    if (unitCount > CROWD) this.settling = setTimeout(() => this.redraw(), 120);
+    this.settling = setTimeout(() => {
+      if (unitCount > CROWD) this.redraw();
+      this.onLook();
+    }, 120);
   }
 
   // Where we look. Both axes always share one scale, in map units per pixel.
@@ -184,16 +211,25 @@ class UnitMap {
     });
     const { clientWidth, clientHeight } = byId("plot");
     this.fitted = 1.15 * Math.max(across.length / clientWidth, up.length / clientHeight);
-    this.lookAt([across.middle, up.middle], this.fitted);
+    this.middle = [across.middle, up.middle];
+    this.lookAt(this.middle, this.fitted);
   }
 
-  get zoomed() {
-    return Math.abs(this.scale / this.fitted - 1) > 1e-3;
+  /** The centre and the magnification, which suit any size of screen. Null for the whole map. */
+  get look() {
+    const [center, zoom] = [this.center, this.fitted / this.scale];
+    const offset = Math.hypot(...center.map((place, side) => place - this.middle[side]));
+    return Math.abs(zoom - 1) < 1e-3 && offset < this.scale ? null : [...center, zoom];
+  }
+
+  set look(look) {
+    this.fit();
+    if (look) this.lookAt(look.slice(0, 2), this.fitted / look[2]);
   }
 
   resized() {
-    if (this.zoomed) this.lookAt(this.center, this.scale);
-    else this.fit();
+    const { look } = this;
+    this.look = look;
   }
 
   zoom(factor) {

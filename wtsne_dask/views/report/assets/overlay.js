@@ -10,7 +10,8 @@ function annotate(map) {
   writeLabels(map, labelsOf(map));
 }
 
-function markPicked({ picked, pixelOf, size }) {
+function markPicked(map) {
+  const { picked, pixelOf, size } = map;
   const near = picked.length === 1 ? neighborsOf(picked[0]).map(({ unit }) => unit) : [];
   const ring = (unit, gap, width) => {
     const [cx, cy] = pixelOf(unit);
@@ -22,20 +23,21 @@ function markPicked({ picked, pixelOf, size }) {
   };
   replace(
     byId("marks"),
+    map.trails.map((trail) => drawTrail(trail, pixelOf)),
     [...near, ...picked.slice(1)].map(line),
     near.map((unit) => ring(unit, 1, 1.2)),
     picked.map((unit) => ring(unit, 3, 2.5)),
   );
 }
 
-/** The picked units, then all in view if they are few, or else numbers of clusters that need them. */
+/** The picked units and paths, then all in view if they are few, or else clusters' numbers. */
 function labelsOf(map) {
   const { picked, pixelOf } = map;
   const visible = [];
   for (let unit = 0; unit < unitCount && visible.length <= MOST_NAMES; unit++) {
     if (map.inView(pixelOf(unit))) visible.push(unit);
   }
-  const name = (strong) => (unit) => ({ text: nameOf(unit), pixel: pixelOf(unit), strong });
+  const name = (strong) => (unit) => ({ text: briefNames()[unit], pixel: pixelOf(unit), strong });
   const numeral = ({ cluster, central }) => ({
     text: cluster,
     pixel: pixelOf(central),
@@ -45,8 +47,10 @@ function labelsOf(map) {
   const others =
     visible.length <= MOST_NAMES
       ? visible.filter((unit) => !picked.includes(unit)).map(name(false))
-      : (map.numbered ? run.profiles : []).map(numeral);
-  return [...picked.map(name(true)), ...others];
+      : (map.style.numbered ? run.profiles : []).map(numeral);
+  const waves = map.trails.flatMap(trailLabels).filter(({ unit }) => !picked.includes(unit));
+  const onPaths = waves.map(({ unit, text }) => ({ text, pixel: pixelOf(unit) }));
+  return [...picked.map(name(true)), ...(waves.length ? onPaths : others)];
 }
 
 /** Write the labels that fit without covering an earlier one. */
@@ -59,9 +63,8 @@ function writeLabels(map, labels) {
     map.inView([box.right, box.top + LINE_HEIGHT]) &&
     !taken.some((other) => overlap(box, other));
   const spans = labels.map(({ text, pixel: [x, y], strong, centered }) => {
-    const words = shorten(text, 32);
     ruler.font = `${strong ? "700 13px" : "11.5px"} system-ui, sans-serif`;
-    const width = ruler.measureText(words).width;
+    const width = ruler.measureText(text).width;
     const gap = map.size / 2 + (strong ? 8 : 3);
     const beside = [gap, -gap - width].map((dx) => [dx, 0]);
     const stacked = [-gap - 7, gap + 7].map((dy) => [-width / 2, dy]);
@@ -72,7 +75,7 @@ function writeLabels(map, labels) {
     if (!box) return null;
     taken.push(box);
     const style = `left: ${box.left}px; top: ${box.top}px`;
-    return html("span", { class: centered ? "numeral" : strong ? "strong" : "", style }, words);
+    return html("span", { class: centered ? "numeral" : strong ? "strong" : "", style }, text);
   });
   replace(byId("names"), spans);
 }

@@ -1,174 +1,157 @@
-// What does not depend on the picked units: the header, the clusters and the run's record.
+// What does not depend on the picked units: the header, the summary and the clusters.
 
-const { summary, totals } = run;
-const warnings = summary.warnings ?? [];
-const privacyNote = () =>
-  note(
-    "This page holds a summary of each unit and none of its rows. A very small unit's summary can " +
-      "still reveal its members, so check before passing it on. ",
-    totals.small > 0 &&
-      html("b", {}, `Units with fewer than ${totals.smallSize} rows: ${whole(totals.small)}.`),
-  );
+const CHANCE = "†";
+const chanceNote = () => note(`${CHANCE} Within chance. ${run.chanceNote}`);
+
+/** A row's cells, greyed and marked if chance reaches its last number too. */
+function markChance(cells, byChance) {
+  if (!byChance) return cells;
+  const marked = [...cells.slice(0, -1), `${cells.at(-1)} ${CHANCE}`];
+  return marked.map((cell) => html("span", { class: "chance" }, cell));
+}
 
 function headerFacts(app) {
-  const { method, lam, p } = summary.parameters ?? {};
+  const { method, lam, p = 2, shrink } = summary.parameters;
   const shown = unitCount < totals.units ? ` (${whole(unitCount)} shown)` : "";
+  const name = (method === "gaussian" ? "Gaussian" : method) + (shrink ? ", shrunk" : "");
   const facts = [
     counted(totals.units, "unit") + shown,
     counted(totals.rows, "row"),
     counted(featureCount, "feature"),
     counted(totals.clusters, "cluster"),
-    method &&
-      `${method === "gaussian" ? "Gaussian" : method}, ${p === 2 ? `λ = ${lam}` : `p = ${p}`}`,
+    method && `${name}, ${p === 2 ? `λ = ${lam}` : `p = ${p}`}`,
   ];
   return [
     facts.filter(Boolean).map((fact) => html("span", {}, fact)),
-    warnings.length > 0 &&
-      link(counted(warnings.length, "warning"), () => app.openTab("run", true)),
+    warningCount > 0 && link(counted(warningCount, "warning"), () => app.openTab("run")),
   ];
 }
 
-function startPanel(app) {
-  const pair = ({ key, score }) => [
-    link(variables.get(key).title.replace("correlation of ", ""), () => app.recolor(key)),
-    fixed(score),
-  ];
+const openingSection = () =>
+  html(
+    "section",
+    { id: "opening" },
+    run.opening.map(([question, answer]) => [heading(question), paragraph(answer)]),
+    run.omitted.map((text) => caution(text)),
+  );
+
+function associationsSection({ covariates, sampled, units }, app) {
+  const row = ({ name, r2, r2_chance: chance, p_value: p, n_missing: missing }) => {
+    const key = Object.keys(run.columns).find((each) => run.columns[each].title === name);
+    const lacking =
+      missing > 0 && html("div", { class: "note" }, `${whole(missing)} units lack it`);
+    const cell = [key === undefined ? name : link(name, () => app.recolor(key)), lacking];
+    return [cell, percent(r2, 1), percent(chance, 1), p.toPrecision(2)];
+  };
   return [
-    html("h2", {}, "Each point is a unit"),
-    html(
-      "p",
-      {},
-      "Units lie close together when their rows are distributed alike. The axes, and the gaps " +
-        "between far groups, mean nothing.",
+    heading("What the covariates explain"),
+    table(["covariate", "share", "by chance", "p"], covariates.map(row), { id: "associations" }),
+    note(
+      "The share (R²) of the squared distances between units, each covariate taken alone. p is " +
+        "how often shuffling it explains as much. ",
+      sampled && `From a random ${whole(units)} units. `,
+      "Click to colour by it.",
     ),
-    html(
-      "p",
-      {},
-      "Click a point or search for one. Shift-click a second to compare them. Zoom in for names.",
-    ),
-    run.omitted.map((text) => html("p", { class: "warning" }, text)),
-    run.ranking.length > 0 && [
-      heading("Correlations that follow the map"),
-      note(
-        "Near 1, neighbours on the map have the same correlation within them. Click to colour by it.",
-      ),
-      table(["features", "Moran's I"], run.ranking.map(pair), { id: "ranking" }),
-    ],
-    heading("Sharing this page"),
-    privacyNote(),
   ];
 }
 
-function profileBody({ cluster, caveat, typical, mean, spread, traits }, app) {
-  const trait = ({ key, inside, outside, effect }) => {
+function changesSection({ moved_most: moved }, app) {
+  const row = ({ name, from, to, distance, noise }) => {
+    const units = wavesOf[run.waves.names.indexOf(name)];
+    const span = html("span", { class: "note" }, ` ${from} to ${to}`);
+    const cell = units ? link(name, () => app.pick([units.at(-1)])) : name;
+    return [[cell, span], number(distance), number(noise ?? NaN)];
+  };
+  return [
+    heading("Who moved most"),
+    table(["first wave to last", "distance", "noise"], moved.map(row), { id: "moved" }),
+    note("Noise is the distance that sampling alone would give."),
+  ];
+}
+
+function rankingSection(app) {
+  const row = ({ key, score, byChance }) => {
+    const name = variables.get(key).title.replace("correlation of ", "");
+    return markChance([link(name, () => app.recolor(key)), fixed(score)], byChance);
+  };
+  return [
+    heading("Correlations that follow the map"),
+    table(["features", "Moran's I"], run.ranking.map(row), { id: "ranking" }),
+    note(
+      "Near 1, neighbours on the map have the same correlation within them. Click to colour by it.",
+    ),
+    run.ranking.some(({ byChance }) => byChance) && chanceNote(),
+  ];
+}
+
+const summaryPanel = (app) => [
+  summary.associations?.covariates.length > 0 && associationsSection(summary.associations, app),
+  run.waves && summary.changes?.moved_most.length > 0 && changesSection(summary.changes, app),
+  run.ranking.length > 0 && rankingSection(app),
+  heading("Using this page"),
+  note(
+    "Click a point or search for one, and shift-click a second to compare them. The address " +
+      "keeps your view, so it can be bookmarked or passed on with the file.",
+  ),
+  privacyNote(),
+];
+
+function traitsSection(traits, app) {
+  const row = ({ key, inside, outside, effect, byChance }) => {
     const variable = variables.get(key);
     const format = variable?.format ?? fixed;
-    return [
-      variable ? link(variable.title, () => app.recolor(key)) : key.replace(":", " of "),
-      format(inside),
-      format(outside),
-      (effect > 0 ? "+" : "") + fixed(effect, 1),
-    ];
+    const name = variable ? link(variable.title, () => app.recolor(key)) : key.replace(":", " of ");
+    const signed = (effect > 0 ? "+" : "") + fixed(effect, 1);
+    return markChance([name, format(inside), format(outside), signed], byChance);
   };
-  const feature = (name, i) => [name, number(mean[i], featureScales[i]), number(spread[i])];
   const strongest = traits.toSorted((a, b) => Math.abs(b.effect) - Math.abs(a.effect));
-  const code = run.columns.cluster.names.indexOf(cluster);
   return [
-    html(
-      "p",
-      {},
+    heading("What sets it apart"),
+    table(["average", "here", "others", "effect"], strongest.map(row)),
+    note("The effect is the difference, in standard deviations over all units."),
+    traits.some(({ byChance }) => byChance) && chanceNote(),
+  ];
+}
+
+function profileBody({ cluster, stability, caveat, typical, mean, spread, traits }, app) {
+  const feature = (name, i) => [
+    name,
+    number(run.origin[i] + mean[i], featureScales[i]),
+    number(spread[i]),
+  ];
+  const code = run.columns.cluster.names.indexOf(cluster);
+  const weak = stability !== null && stability < run.unstable;
+  return [
+    weak && caution("This cluster does not survive resampling. Do not interpret it."),
+    paragraph(
       "Most typical: ",
       link(nameOf(typical), () => app.pick([typical])),
     ),
-    html(
-      "p",
-      {},
-      link("Pick out on the map", () => app.recolor("cluster", code)),
-    ),
-    traits.length > 0 && [
-      heading("What sets it apart"),
-      table(["average", "here", "others", "effect"], strongest.map(trait)),
-      note("The effect is the difference, in standard deviations over all units."),
-    ],
-    heading("Gaussian barycentre"),
+    paragraph(link("Pick out on the map", () => app.recolor("cluster", code))),
+    traits.length > 0 && traitsSection(traits, app),
+    heading("Its average Gaussian (barycentre)"),
     table(["feature", "mean", "spread"], run.features.map(feature)),
-    caveat && note(caveat),
+    (caveat || run.valuesNote) && note(`${caveat} ${run.valuesNote}`),
   ];
 }
 
 function clustersPanel(app) {
   const { names, keyed } = run.columns.cluster;
-  return run.profiles.map((profile, position) => {
-    const title = html(
+  const profiles = run.profiles.map((profile, position) => {
+    const stability = profile.stability === null ? "" : `, stability ${fixed(profile.stability)}`;
+    const line = html(
       "summary",
       {},
       swatch(keyed[names.indexOf(profile.cluster)][1]),
       html("b", {}, `Cluster ${profile.cluster}`),
-      html("span", { class: "note" }, counted(profile.size, "unit")),
+      html("span", { class: "note" }, counted(profile.size, "unit"), stability),
     );
     // Filled when opened: there may be hundreds, each with hundreds of features.
     const body = html("div");
     const ontoggle = () => body.hasChildNodes() || replace(body, profileBody(profile, app));
-    return html("details", position === 0 ? { ontoggle, open: "" } : { ontoggle }, title, body);
+    return html("details", position === 0 ? { ontoggle, open: "" } : { ontoggle }, line, body);
   });
-}
-
-function runPanel() {
-  const dropped = (what, reasons) =>
-    Object.entries(reasons ?? {}).map(([reason, count]) => [`${what} dropped: ${reason}`, count]);
-  const audit = [
-    ["rows read", summary.rows_read ?? totals.rows],
-    ...dropped("rows", summary.rows_dropped),
-    ["rows used", summary.rows_used ?? totals.rows],
-    ...dropped("units", summary.units_dropped),
-    ["units mapped", totals.units],
-  ];
-  const scores = [
-    ["kNN accuracy of the label on the map", summary.knn_accuracy],
-    ["adjusted Rand index of clusters and label", summary.ari],
-  ].filter(([, score]) => Number.isFinite(score));
-  const parameters = Object.entries(summary.parameters ?? {})
-    .map(([name, value]) => [name, spelled(value)])
-    .filter(([, value]) => value);
-  return [
-    heading("Warnings"),
-    warnings.length ? warnings.map((text) => html("p", { class: "warning" }, text)) : note("None."),
-    summary.findings?.length > 0 && [
-      heading("Checks"),
-      summary.findings.map((text) => html("p", {}, text)),
-    ],
-    heading("Rows and units"),
-    table(
-      null,
-      audit.map(([what, count]) => [what, whole(count)]),
-      { id: "audit" },
-    ),
-    scores.length > 0 && [
-      heading("Scores"),
-      table(
-        null,
-        scores.map(([what, x]) => [what, fixed(x)]),
-      ),
-    ],
-    summary.command && [
-      heading("To reproduce it"),
-      html("pre", { id: "command" }, summary.command),
-    ],
-    parameters.length > 0 && [heading("Options"), table(null, parameters, { class: "prose" })],
-    run.omitted.length > 0 && [
-      heading("Left out of this page"),
-      run.omitted.map((text) => note(text)),
-    ],
-    heading("Sharing this page"),
-    privacyNote(),
-    note(
-      `Made by wtsne-dask ${run.version} and drawn by Bokeh. It works offline and sends nothing.`,
-    ),
-  ];
-}
-
-function spelled(value) {
-  if (value === null || value === false) return "";
-  if (Array.isArray(value)) return value.join(", ");
-  return typeof value === "object" ? JSON.stringify(value) : String(value);
+  const meaning =
+    "Stability is how much of a cluster comes back when the rows are drawn again, from 0 to 1.";
+  return [run.profiles[0].stability !== null && note(meaning), profiles];
 }

@@ -1,0 +1,36 @@
+"""Using a report's page, and reading it back."""
+
+import io
+
+from matplotlib.image import imread
+
+
+def search(page, text):
+    page.fill("#search", text)
+    page.press("#search", "Enter")
+
+
+def settle(page):
+    frame = "await new Promise(requestAnimationFrame);"
+    page.evaluate(f"async () => {{ {3 * frame} }}")
+
+
+def place_of_picked(page):
+    settle(page)
+    # In one step, since every repaint replaces the ring.
+    box = page.evaluate(
+        "document.querySelector('#marks circle:last-child').getBoundingClientRect()"
+    )
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def color_at(page, x, y):
+    """The darkest of the nine pixels there, since a small mark has blurred edges."""
+    settle(page)
+    picture = page.screenshot(clip={"x": int(x) - 1, "y": int(y) - 1, "width": 3, "height": 3})
+    return min(imread(io.BytesIO(picture))[..., :3].reshape(-1, 3), key=sum)
+
+
+def cells(page, table):
+    rows = page.locator(f"{table} tr:has(td)").all()
+    return [row.locator("td").all_inner_texts() for row in rows]

@@ -1,0 +1,50 @@
+// The panel for one unit. `app` holds what its buttons do.
+
+const noUnitPanel = () => [
+  title("Each point is a unit"),
+  paragraph("Click a point or search for one. Shift-click a second to compare them."),
+  paragraph("Zoom in for names."),
+];
+
+function unitFacts(unit) {
+  const columns = Object.keys(run.columns)
+    .filter((key) => key !== "mostly_noise")
+    .map((key) => variables.get(key));
+  const facts = columns.map(({ title, value, format }) => [title, format(value(unit))]);
+  const terms = columns.filter(({ meaning }) => meaning);
+  return [
+    isHollow(unit) && caution("Its rows are so few that its place on the map is mostly noise."),
+    table(null, facts, { class: "prose", id: "unit-facts" }),
+    terms.map(({ title, meaning }) => note(html("b", {}, title), ": ", meaning)),
+  ];
+}
+
+function unitPanel(unit, app) {
+  const neighbor = ({ unit: other, distance }) => [
+    link(nameOf(other), () => app.pick([other])),
+    number(distance),
+    link("compare", () => app.pick([unit, other])),
+  ];
+  const { comparing } = app.state;
+  const shapeless = run.geography && !run.geography.owner.includes(unit);
+  return [
+    title(nameOf(unit)),
+    nameOf(unit) !== run.ids[unit] && note(run.ids[unit]),
+    actions(
+      button("Compare with…", () => app.compare(!comparing), {
+        id: "compare",
+        "aria-pressed": comparing,
+      }),
+      button("Clear", () => app.pick([])),
+    ),
+    unitFacts(unit),
+    shapeless && note("It has no shape on the geographic map."),
+    heading(unitCount < totals.units ? "Nearest of the units shown" : "Nearest units"),
+    table(["unit", "distance", ""], neighborsOf(unit).map(neighbor), { id: "neighbors" }),
+    summary.parameters.shrink
+      ? note("These distances are shrunk: they are between the populations behind the rows.")
+      : run.columns.noise && note("A distance near the sampling noise could be chance alone."),
+    run.waves && wavesSection(unit, app),
+    distributions([unit]),
+  ];
+}

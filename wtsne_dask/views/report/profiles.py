@@ -1,0 +1,75 @@
+"""The page's profiles of clusters, and its ranking of correlations."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from wtsne_dask.findings.chance import shuffled_traits
+from wtsne_dask.findings.profiles import CHANCE_NOTE, barycenter_caveat, profiles_with, ranking_with
+from wtsne_dask.findings.traits import data_units, spreads
+from wtsne_dask.uncertainty.resampling import UNSTABLE
+from wtsne_dask.views.clusters import central_members
+from wtsne_dask.views.report.budget import LEADING_PAIRS
+
+MOST_PROFILES = 200
+
+
+class Profiles:
+    """Those of the largest clusters. Their `typical` units must be among those shown."""
+
+    def __init__(self, run: xr.Dataset) -> None:
+        shuffled = shuffled_traits(run)
+        every, self.ranking = profiles_with(run, shuffled), ranking_with(run, shuffled)
+        largest = np.argsort(-every["size"].values, kind="stable")[:MOST_PROFILES]
+        self._run, self._kept, self._own = run, every.isel(cluster=largest), data_units(run)
+        self.count = every.sizes["cluster"]
+        self.typical = run.indexes["unit"].get_indexer(self._kept["typical"].values)
+        self.bytes = 11 * self._kept["mean"].size  # two 32-bit numbers, in base 64
+
+    def content(self, shown: np.ndarray, points: np.ndarray, origin: np.ndarray) -> dict[str, Any]:
+        """Return the profiles and the ranking. Means are measured from `origin`."""
+        present, codes = np.unique(self._run["cluster"].values[shown], return_inverse=True)
+        central = dict(zip(present, central_members(points, codes), strict=True))
+        profiles = [
+            self._profile(self._kept.isel(cluster=at), origin)
+            | {"typical": np.searchsorted(shown, self.typical[at]), "central": central[cluster]}
+            for at, cluster in enumerate(self._kept["cluster"].values)
+        ]
+        leading = self.ranking.dropna("pair")[:LEADING_PAIRS]
+        ranking = [
+            {
+                "key": pair["pair"].item(),
+                "score": pair.item(),
+                "byChance": pair["by_chance"].item(),
+            }
+            for pair in leading
+        ]
+        return {
+            "profiles": profiles,
+            "ranking": ranking,
+            "unstable": UNSTABLE,
+            "chanceNote": CHANCE_NOTE,
+        }
+
+    def _profile(self, profile: xr.Dataset, origin: np.ndarray) -> dict[str, Any]:
+        own, value = self._own, {name: each.values for name, each in profile.variables.items()}
+        stability = float(value["stability"])
+        return {
+            "cluster": str(value["cluster"]),
+            "size": int(value["size"]),
+            "stability": stability if np.isfinite(stability) else None,
+            "caveat": barycenter_caveat(profile),
+            "mean": (own.means(value["mean"]) - origin).astype(np.float32),
+            "spread": own.spreads(spreads(value["covariance"])).astype(np.float32),
+            "traits": [
+                {
+                    "key": key,
+                    "effect": value["effect"][at],
+                    "byChance": value["by_chance"][at],
+                }
+                | {side: own.trait(key, value[side][at]) for side in ("inside", "outside")}
+                for at, key in np.ndenumerate(value["trait"])
+                if key
+            ],
+        }
