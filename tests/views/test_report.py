@@ -16,7 +16,7 @@ from tests.views.runs import as_run, made_up_run, sweep_of
 from wtsne_dask.cli.main import main
 from wtsne_dask.store.results import load_group
 from wtsne_dask.views.outputs import refresh_report
-from wtsne_dask.views.report import budget, histograms, outlines
+from wtsne_dask.views.report import budget, histograms, outlines, profiles
 from wtsne_dask.views.report.content import content_of
 
 
@@ -36,7 +36,9 @@ def test_the_election_report_is_small_and_repeats_to_the_byte(election_folder, t
     assert len(page) < 8e6 and page == (tmp_path / "again.html").read_bytes()
 
 
-def test_the_page_does_not_depend_on_the_rows_beyond_their_summaries(tmp_path):
+def test_the_page_does_not_depend_on_the_rows_beyond_their_summaries(tmp_path, monkeypatch):
+    # What chance reaches comes from shuffling the rows, and enters the page as a yes or no.
+    monkeypatch.setattr(profiles, "shuffled_traits", lambda run: None)
     clouds = random_clouds(5, sizes=(40, 60))
     run = as_run(units_from(clouds))
     # Other respondents altogether, with the same histograms.
