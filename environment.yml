@@ -21,7 +21,7 @@ dependencies:
   - pyarrow >=18
   - pyreadstat >=1.2.8
   - python-calamine >=0.4
-  - python-igraph >=0.11.8
+  - python-igraph >=1.0
   - scikit-learn >=1.6
   - scipy >=1.14
   - threadpoolctl >=3.5

@@ -22,6 +22,7 @@ from wtsne_dask.simulate import simulate_units as simulate_units
 from wtsne_dask.store.results import open_run as open_run
 from wtsne_dask.store.units import open_units as open_units
 from wtsne_dask.store.units import save_units as save_units
+from wtsne_dask.units.frame import to_frame as to_frame
 from wtsne_dask.units.layout import select_units as select_units
 from wtsne_dask.views.choropleth import plot_choropleth as plot_choropleth
 from wtsne_dask.views.map import plot_map as plot_map
@@ -45,27 +46,51 @@ class WassersteinTSNE(_Estimator):
         lam: float = 0.5,
         p: float = 2,
         covariance: str = "full",
+        shrink: bool = False,
         seed: int = 0,
         perplexity: float = 30,
         q: float = 2,
         dims: int = 2,
         schedule: str = "auto",
         k: int = 5,
-        resolution: float = 0.08,
+        resolution: float | str = 0.08,
+        n_clusters: int | None = None,
     ) -> None: ...
+
+def associations(
+    run: xr.Dataset,
+    permutations: int = 999,
+    given: str | None = None,
+    *,
+    seed: int | None = None,
+    progress: bool = False,
+) -> xr.Dataset:
+    """Return the share of the squared distances between units that each covariate explains.
+
+    `r2(covariate)` is the distance-based R² of PERMANOVA, from the run's distances and never from
+    its map. `r2_chance` is its mean when the covariate is permuted as `permuted` says, and
+    `p_value` the share of permutations that reach it. With `given`, `r2` is the share that a
+    covariate adds to that one. `n_missing` units lack a value and are left out.
+
+    Above 2,000 units (500 for the exact method) a sample is taken, with the run's seed unless
+    another is given; the attributes say so. Pairs that an exact run had no need of are solved
+    now, and kept in its store.
+    """
 
 def bootstrap(
     units: xr.Dataset,
     *,
     resamples: int = 100,
-    pair: Sequence[str] | None = None,
+    pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
     method: str = "gaussian",
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     seed: int = 0,
     k: int = 5,
-    resolution: float = 0.08,
+    resolution: float | str = 0.08,
+    n_clusters: int | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Resample rows (or the primary sampling units) within units, and cluster again each time.
@@ -73,15 +98,23 @@ def bootstrap(
     Returns `cluster`, `stability` (the mean Jaccard overlap of a unit's cluster with its cluster
     in each resample; NaN if there is one cluster) and its mean by cluster, `cluster_stability`.
     With `pair`, two ids or names, `interval(part, bound)` has 95% intervals for their distance.
+    With a list of several pairs it is `interval(pair, part, bound)`.
     """
 
 def cluster(
-    distances: Any, k: int = 5, *, seed: int = 0, resolution: float = 0.08, progress: bool = False
+    distances: Any,
+    k: int = 5,
+    *,
+    seed: int = 0,
+    resolution: float | str = 0.08,
+    n_clusters: int | None = None,
+    progress: bool = False,
 ) -> xr.DataArray:
     """Return each unit's cluster, numbered from 0 by falling size, from a matrix or neighbours.
 
-    Its attrs hold the options used, `n_clusters`, `warnings` and `seed_agreement`: the mean
-    adjusted Rand index with the clusters of two other seeds (None above 20,000 units).
+    `n_clusters` searches for a resolution that gives so many. The attrs hold the options,
+    `resolution_used`, `n_clusters`, `warnings` and `seed_agreement`: the mean adjusted Rand index
+    with the clusters of two other seeds (None above 20,000 units).
     """
 
 def distance_matrix(
@@ -89,17 +122,22 @@ def distance_matrix(
     *,
     store: str | os.PathLike[str] | None = None,
     tile: int | None = None,
+    other: xr.Dataset | None = None,
     method: str = "gaussian",
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     progress: bool = False,
 ) -> xr.DataArray:
     """Return the distances between all units, as a lazy DataArray(unit, other).
 
-    With `store`, the tiles that it lacks are computed now, the matrix reads from it, and the
+    With `store`, the pairs that it lacks are solved now, the matrix reads from it, and the
     attributes `pairs_solved` and `pot_fallbacks` count this call's work. `tile` is the side of a
     tile in units; it never changes a value, and a stored matrix keeps the side it began with.
+
+    With `other`, units or a run, the columns are those units, and a method that learns keeps to
+    what it learnt from them.
     """
 
 def embed(
@@ -143,6 +181,7 @@ def neighbors(
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     progress: bool = False,
 ) -> xr.Dataset:
     """Return each unit's k nearest: `index` (positions) and `distance`, ascending.
@@ -159,6 +198,7 @@ def permutation_test(
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     seed: int = 0,
     progress: bool = False,
 ) -> xr.Dataset:
@@ -178,6 +218,7 @@ def read_units(
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    layer: str | None = None,
     seed: int = 0,
     unit: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
@@ -186,19 +227,28 @@ def read_units(
     per: str | None = None,
     where: str | Sequence[str] | None = None,
     missing_codes: str | float | Sequence[str | float] | Mapping[str, Any] | None = None,
+    bin: str | Sequence[str] | Mapping[str, Any] | None = None,
+    gaps: str = "drop",
+    categorical: str | Sequence[str] | None = None,
     transform: str = "none",
+    cofactor: float | None = None,
+    center: str = "none",
     scale: str = "none",
     min_samples: int = 1,
     max_samples: int | None = None,
     unit_info: Any = None,
     name: str | None = None,
     label: str | None = None,
+    covariates: str | Sequence[str] | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Group a table's rows into units.
 
-    `source` is a path, a pandas or Dask frame, a frame indexed by unit (`unit=None`), or a
-    mapping from ids to 2-D arrays. Options are spelled as on the command line, or as lists.
+    `source` is a file, a folder, pattern or list of files, a pandas or Dask frame, a frame
+    indexed by unit (`unit=None`), an xarray Dataset or DataArray, an AnnData, a 3-D array, or a
+    mapping from ids to arrays.
+
+    Options are spelled as on the command line, or as lists.
     With `store` the rows stream into that zarr store, and the result is backed by it.
 
     The attributes hold the `preparation`, the `audit` of dropped rows and any `warnings`.
@@ -214,6 +264,7 @@ def run(
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: str | None = None,
+    layer: str | None = None,
     seed: int = 0,
     unit: str | Sequence[str] | None = None,
     features: str | Sequence[str] | None = None,
@@ -222,26 +273,35 @@ def run(
     per: str | None = None,
     where: str | Sequence[str] | None = None,
     missing_codes: str | float | Sequence[str | float] | Mapping[str, Any] | None = None,
+    bin: str | Sequence[str] | Mapping[str, Any] | None = None,
+    gaps: str = "drop",
+    categorical: str | Sequence[str] | None = None,
     transform: str = "none",
+    cofactor: float | None = None,
+    center: str = "none",
     scale: str = "none",
     min_samples: int = 1,
     max_samples: int | None = None,
     unit_info: Any = None,
     name: str | None = None,
     label: str | None = None,
+    covariates: str | Sequence[str] | None = None,
     method: str = "gaussian",
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     perplexity: float = 30,
     q: float = 2,
     dims: int = 2,
     schedule: str = "auto",
     k: int = 5,
-    resolution: float = 0.08,
+    resolution: float | str | None = None,
+    n_clusters: int | None = None,
     bootstrap: int = 0,
-    pair: Sequence[str] | None = None,
+    pair: Sequence[str] | Sequence[Sequence[str]] | None = None,
     permutations: int = 0,
+    time: str | None = None,
     geojson: str | pathlib.Path | None = None,
     geo_key: str | None = None,
     matrix: bool = False,
@@ -265,10 +325,11 @@ def sampling_noise(
     lam: float = 0.5,
     p: float = 2,
     covariance: str = "full",
+    shrink: bool = False,
     seed: int = 0,
     progress: bool = False,
 ) -> xr.Dataset:
-    """Return each unit's `n_eff` (Kish) and `noise`.
+    """Return each unit's `n_eff` (Kish), `noise`, and whether its place is `mostly_noise`.
 
     `noise` is the root mean square distance between two independent samples of the unit's size.
     attrs["summary"]["noise"] sets it against the distances to the nearest units, and
@@ -283,21 +344,25 @@ def sweep(
     q: str | float | Sequence[float] | Sequence[str] | None = None,
     perplexity: str | float | Sequence[float] | Sequence[str] | None = None,
     covariance: str | float | Sequence[float] | Sequence[str] | None = None,
+    resolution: str | float | Sequence[float] | Sequence[str] | None = 0.08,
     seeds: int = 3,
     method: str = "gaussian",
     p: float = 2,
+    shrink: bool = False,
     seed: int = 0,
     dims: int = 2,
     schedule: str = "auto",
     k: int = 5,
-    resolution: float = 0.08,
+    n_clusters: int | None = None,
     progress: bool = False,
 ) -> xr.Dataset:
     """Map and cluster the units for every (covariance, lam, q, perplexity, seed).
 
-    With nothing else to sweep, λ takes 15 steps from 0 to 1. Returns aligned maps in
-    `embedding`, `cluster`, and scores: always `neighbor_recall`, `kl_divergence` and
-    `n_clusters`; for up to 2,000 units by the Gaussian method `trustworthiness`, `q_local` and
-    `q_global`; and for units with labels `knn_accuracy` and `ari`. Only then do the attrs name
-    the `best` settings. A cluster's workers need a `store` that they can see.
+    Several values of `resolution` add that axis to the clusters and their scores. With nothing
+    else to sweep, λ takes 15 steps from 0 to 1. Returns aligned maps in `embedding`, `cluster`,
+    and scores: always `neighbor_recall`, `kl_divergence` and `n_clusters`; for up to 2,000 units
+    by a cheap method `trustworthiness`, `q_local` and `q_global`; and for units with classes as
+    labels `knn_accuracy` and `ari`, each with its `_chance` level. Only then do the attrs name
+    the `best` settings. Their `parameters` are the options that did not vary. A cluster's
+    workers need a `store` that they can see.
     """

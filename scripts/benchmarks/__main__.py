@@ -10,7 +10,7 @@ from pathlib import Path
 from wtsne_dask.errors import InputError
 
 # These take many minutes each, and run only when named.
-LONG = ("million", "ingest", "kills")
+LONG = ("million", "ingest", "sources", "kills")
 
 
 def available() -> dict[str, str]:

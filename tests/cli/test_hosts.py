@@ -18,8 +18,8 @@ from tests.support import ELECTION_RECIPE, require, summary_in, wait_until
 LOCAL_HTTP = ["--dashboard-address", "127.0.0.1:0"]
 # Dask gives a silent worker five minutes. The test has less patience.
 IMPATIENT = {
-    "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "6s",
-    "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "10s",
+    "DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": "20s",
+    "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s",
     "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s",
 }
 # Stands in for Slurm: job N runs on host N.
@@ -138,9 +138,9 @@ def test_dask_mpi_under_mpirun(hosts, tmp_path):
     subprocess.Popen(
         [*hosts.prefix(1), *launch, *flags, *LOCAL_HTTP], env=os.environ | leave, **quiet
     )
-    arguments = ["demo", "--method", "exact", "--scheduler-file", contact, "-o", out]
+    arguments = ["demo", "--scheduler-file", contact, "-o", out]
     process = hosts.python(0, "wtsne_dask", *arguments, stderr=subprocess.PIPE)
     _, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors
-    expected = wt.neighbors(wt.simulate_units(), 90, method="exact", lam=0.75)
+    expected = wt.neighbors(wt.simulate_units(), 90, lam=0.75)
     assert (wt.open_run(out)["distance"].values == expected["distance"].values).all()

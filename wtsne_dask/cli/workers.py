@@ -6,6 +6,7 @@ import logging
 import signal
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -40,13 +41,17 @@ def workers(options: WorkerOptions, submit: bool = True) -> Iterator[None]:
         with dask.config.set({"scheduler": scheduler, **expected}):
             yield
         return
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     first = options.wait or (QUEUE_WAIT_SECONDS if options.cluster else None)
     settings = {WORKER_WAIT[0]: options.wait, FIRST_WORKER_WAIT[0]: first, **expected}
     settings["num_workers"] = options.workers  # the client's own threads keep to it too
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({k: v for k, v in settings.items() if v}))
+        # Dask logs each lost connection with its traceback. What it means, we say ourselves.
+        for log in map(logging.getLogger, ("distributed", "tornado")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
         # A queue ends a job with SIGTERM. Unwinding as for Ctrl-C cancels our own jobs.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, previous)
@@ -58,7 +63,10 @@ def workers(options: WorkerOptions, submit: bool = True) -> Iterator[None]:
             stack.enter_context(Client(cluster))
         else:
             stack.enter_context(_connect(options))
-        yield
+        try:
+            yield
+        except (KilledWorker, CancelledError) as error:  # from a lazy array, outside our own tasks
+            raise ComputeError(f"The cluster lost its work: {error}") from error
 
 
 def local_cluster(count: int) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 
-from wtsne_dask.maps.scores import label_scores
+from wtsne_dask.maps.scores import class_labels, label_scores
 from wtsne_dask.options.clusters import ClusterOptions
 from wtsne_dask.options.keywords import declared_in
 from wtsne_dask.options.mapping import MapOptions
@@ -26,9 +26,9 @@ def describe_map(embedding: xr.DataArray, clusters: xr.DataArray) -> Notes:
 
 def describe_scores(results: xr.Dataset, units: xr.Dataset) -> Notes:
     """Return how the map and the clusters score against the units' label, if they have one."""
-    if "label" not in units:
+    if (labels := class_labels(units)) is None:
         return Notes()
-    return Notes(measures=label_scores(results["embedding"], results["cluster"], units["label"]))
+    return Notes(measures=label_scores(results["embedding"], results["cluster"], labels))
 
 
 def write_summary(summary: dict[str, Any], path: Path) -> None:

@@ -64,6 +64,8 @@ def _sweep(out: Path, grid: SweepOptions, options: dict[str, Any]) -> xr.Dataset
         chosen = record.parameters
         if (used := record.notes.measures.get("resolution_used")) is not None:
             chosen = chosen | {"resolution": used, "n_clusters": None}
+        if grid.resolution is not None or "resolution" in options:
+            chosen = chosen | {"n_clusters": None}
         chosen = chosen | options
         result = sweep(
             ScannedUnits.of_run(saved),

@@ -8,7 +8,7 @@ import numpy as np
 from wtsne_dask.distances.methods.base import Bound, Method
 from wtsne_dask.distances.methods.shrinkage import Prior
 from wtsne_dask.distances.summaries import Summaries
-from wtsne_dask.kernels.bures import bures_pairs, bures_tile, bures_triangle
+from wtsne_dask.kernels.bures import bures_pairs, bures_tile, bures_triangle, pair_seconds
 from wtsne_dask.kernels.moments import covariance_factors
 from wtsne_dask.kernels.transport import Solved
 from wtsne_dask.options.metric import GaussianOptions
@@ -46,7 +46,9 @@ class Gaussian(Method):
         return Solved(bures_triangle(a) if rows == columns else bures_tile(a, b), 0)
 
     def pair_seconds(self, n: np.ndarray, m: np.ndarray, d: int) -> np.ndarray:
-        return np.full(np.broadcast(n, m).shape, 1e-8 + 1.5e-9 * d**2 + 1.6e-10 * d**3)
+        if self.learns:  # shrunk covariances have full rank, however few their rows
+            n, m = np.maximum(n, d + 1), np.maximum(m, d + 1)
+        return np.broadcast_to(pair_seconds(n, m, d), np.broadcast(n, m).shape)
 
     def bound(self) -> Bound:
         return Bound(self.metric.blend, tight=True)
