@@ -113,7 +113,10 @@ def test_each_chunk_is_computed_once(monkeypatch):
     [
         ({}, "unit=.*'time', 'lat', 'lon'"),
         ({"unit": "time", "features": "heat,other"}, r"different grids.*other\(depth\)"),
-        ({"unit": "time", "features": "salt", "transform": "log10"}, "'salt' .* lon 0, lat 0.1, time"),
+        (
+            {"unit": "time", "features": "salt", "transform": "log10"},
+            "'salt' .* lon 0, lat 0.1, time",
+        ),
     ],
 )
 def test_bad_requests(options, message):

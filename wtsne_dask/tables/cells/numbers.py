@@ -215,7 +215,8 @@ class NumberReader:
             )
         return InputError(
             f"{place}: {value[:60]!r} is not a number. Correct it, declare it with "
-            "--missing-codes, drop such rows with --where, or leave the column out."
+            "--missing-codes, drop such rows with --where, give --categorical for a column of "
+            "answers, or leave the column out."
         )
 
 
