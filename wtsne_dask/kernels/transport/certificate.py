@@ -22,7 +22,7 @@ def certified_cost(tree: SpanningTree, mass: Any, floor: Any, negligible: float)
     feasible: floor[i] ≤ cost[i, j] + potential[n + j] for every target j. No cost is negative,
     so a plan that costs at most `negligible` needs no duals.
     """
-    n, error = tree.n, tree.balance
+    n, error = tree.n, tree.scratch_floats
     for node in range(tree.nodes):
         error[node] = mass[node]
     value = gap = 0.0

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
+from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.simd import (
     LANES,
     inner,
@@ -57,18 +58,28 @@ def _by_kind_of_costs(tree: Any, costs: Any, *cut: Any) -> Any:
     return lambda tree, costs, *cut: search(tree, costs, *cut)
 
 
-@inner
-def _cheapest_in_matrix(
-    tree: SpanningTree, costs: Costs, start: int, count: int, wrap: int, outward: bool
-) -> tuple[int, int, float]:
-    n, line = tree.n, costs.line
+@kernel(inline="always")
+def _sides(
+    tree: SpanningTree, start: int, count: int, wrap: int, outward: bool
+) -> tuple[Any, int, Any, int]:
+    """List and count the nodes inside a cut: those that can have a crossing arc, and the rest."""
     near, far = tree.scratch, offset(tree.scratch, tree.nodes + 4)
     rows = columns = 0
     for k in range(start, start + count):
         node = tree.order[k if k < wrap else k - wrap]
         near[rows] = far[columns] = node
-        ours = (node < n) == outward
+        ours = (node < tree.n) == outward
         rows, columns = rows + ours, columns + 1 - ours
+    return near, rows, far, columns
+
+
+@inner
+def _cheapest_in_matrix(
+    tree: SpanningTree, costs: Costs, start: int, count: int, wrap: int, outward: bool
+) -> tuple[int, int, float]:
+    """Take the least of the matrix's rows inside the cut, and then of its columns outside."""
+    n, line = tree.n, costs.line
+    near, rows, far, columns = _sides(tree, start, count, wrap, outward)
     if outward:
         matrix, first, base, length, sign = costs.by_source, 0, n, tree.nodes - n, 1.0
     else:
@@ -119,14 +130,8 @@ def _cheapest_in_matrix(
 def _cheapest_in_links(
     tree: SpanningTree, links: Links, start: int, count: int, wrap: int, outward: bool
 ) -> tuple[int, int, float]:
-    potential, saved, sign = tree.potential, tree.balance, 1.0 if outward else -1.0
-    near, far = tree.scratch, offset(tree.scratch, tree.nodes + 4)
-    rows = columns = 0
-    for k in range(start, start + count):
-        node = tree.order[k if k < wrap else k - wrap]
-        near[rows] = far[columns] = node
-        ours = (node < tree.n) == outward
-        rows, columns = rows + ours, columns + 1 - ours
+    potential, saved, sign = tree.potential, tree.scratch_floats, 1.0 if outward else -1.0
+    near, rows, far, columns = _sides(tree, start, count, wrap, outward)
     # An infinite potential rules out the arcs that stay inside, without a test for each.
     for k in range(columns):
         saved[k], potential[far[k]] = potential[far[k]], sign * np.inf

@@ -88,14 +88,14 @@ def solve_dense(
         warm_potentials(costs, n, m, mass, tree.potential)
         grown = grow(tree, costs, mass)
         if grown and make_feasible(tree, costs, PIVOTS_PER_NODE * tree.nodes):
-            squared[pair] = _finish(tree, source, target, x, y, moment, memory.arcs) / total
+            squared[pair] = _prove(tree, source, target, x, y, moment, memory.arcs) / total
         else:
             squared[pair] = np.nan
     return squared
 
 
 @kernel(inline="always")
-def _finish(
+def _prove(
     tree: SpanningTree,
     source: Cloud,
     target: Cloud,

@@ -36,6 +36,8 @@ def grow(tree: SpanningTree, costs: Costs | Links, mass: Any) -> bool:
     in want lowers them, so each join also improves the dual objective.
     """
     n, nodes = tree.n, tree.nodes
+    # Until the tree is hung its arrays are free. They hold each node's part, the next node of that
+    # part in a ring, and at a part's leader its size and the mass that it has to spare.
     part, following, size, spare = tree.parent, tree.place, tree.size, tree.flow
     members = tree.order
     for node in range(nodes):

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from wtsne_dask.kernels.transport.finish import Solution, finish, powers, start_from_corner
-from wtsne_dask.kernels.transport.primal import ARC, pivot_limit, plant, polish
+from wtsne_dask.kernels.transport.primal import ARC, pivot_limit, plant, polish_matrix
 from wtsne_dask.kernels.transport.scan import Tariff
 from wtsne_dask.kernels.transport.tree import TreeMemory, tree_memory
 
@@ -26,14 +26,14 @@ def solve_by_pot(
     if not (_start_from_pot(memory, mass, cost) or start_from_corner(memory, mass, n)):
         return None
 
-    def polish_at(tariff: Tariff, slack: float) -> np.ndarray:
+    def polish(tariff: Tariff, slack: float) -> np.ndarray:
         if tariff != plain:
             caps = tariff.budget / np.minimum.outer(a, b)
             np.minimum(powers(distance, tariff.length, p), caps, out=cost)
-        polish(memory, cost, slack, floor, arcs)
+        polish_matrix(memory, cost, slack, floor, arcs)
         return floor
 
-    return finish(memory, a, b, plain, negligible, lambda i, j: distance[i, j], polish_at)
+    return finish(memory, a, b, plain, negligible, lambda i, j: distance[i, j], polish)
 
 
 def _start_from_pot(memory: TreeMemory, mass: np.ndarray, cost: np.ndarray) -> bool:

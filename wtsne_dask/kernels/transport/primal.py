@@ -22,8 +22,6 @@ from wtsne_dask.kernels.transport.tree import (
 
 NOISE = 2.0**-48  # rounding of a reduced cost, as a share of the potentials at its ends
 BLOCK = 32  # arcs priced for one pivot in a small tree
-
-
 ARC = np.dtype([("source", np.int32), ("target", np.int32), ("cost", np.float64)])
 
 
@@ -105,7 +103,7 @@ def _find(leader: Any, node: int) -> int:
 
 
 @kernel()
-def polish(
+def polish_matrix(
     memory: TreeMemory, cost: np.ndarray, slack: float, floor: np.ndarray, arcs: np.ndarray
 ) -> None:
     """Pivot until no reduced cost is below −slack, and set the floors for the certificate."""

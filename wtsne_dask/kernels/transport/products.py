@@ -1,4 +1,4 @@
-"""Squared distances from inner products, a vector at a time, never stored in float64."""
+"""The dense solver's squared distances, from inner products, never stored in float64."""
 
 from typing import Any, NamedTuple
 

@@ -11,56 +11,59 @@ import numpy as np
 from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.simd import LANES, inner, load, offset, pointer, store, wide
 
-TreeMemory = tuple[np.ndarray, np.ndarray]
+TreeMemory = tuple[np.ndarray, np.ndarray]  # a row for each of the tree's int32 and float64 arrays
+_PARENT, _ORDER, _PLACE, _SIZE, _TAIL, _HEAD, _SCRATCH = range(7)
+_FLOW, _COST, _POTENTIAL, _SCRATCH_FLOATS = range(4)
 
 
 class SpanningTree(NamedTuple):
-    """Each node but the root holds the flow and cost of the arc to its parent."""
+    """Arrays over the nodes, as raw pointers. A node's arc is the one to its parent."""
 
-    n: int
+    n: int  # sources
     nodes: int
-    parent: Any
-    flow: Any
-    cost: Any
-    potential: Any
-    balance: Any  # scratch, a float a node
+    parent: Any  # the root, order[0], is its own, and has no arc
+    flow: Any  # on each node's arc, from source to target whichever is the parent
+    cost: Any  # of each node's arc
+    potential: Any  # f at the sources and −g at the targets: the tree's reduced costs are zero
     order: Any  # the nodes in preorder, so that each subtree is one slice
     place: Any  # where each node stands in `order`
-    size: Any  # nodes in each subtree
-    tail: Any  # with `head`, the list of arcs from which `hang` builds the tree
-    head: Any
+    size: Any  # nodes in each subtree, its top included
+    tail: Any  # the source node of each arc that `hang` reads or `list_arcs` writes
+    head: Any  # its target node. Pivots do not keep these two up to date
     scratch: Any  # four lists of nodes
+    scratch_floats: Any
 
 
 def tree_memory(nodes: int) -> TreeMemory:
     """Allocate what `tree_in` needs for any problem of up to this many nodes."""
-    return np.zeros((10, nodes + LANES), np.int32), np.zeros((4, nodes + LANES))
+    room = nodes + LANES  # vectors read and write past the last node
+    return np.zeros((_SCRATCH + 4, room), np.int32), np.zeros((_SCRATCH_FLOATS + 1, room))
 
 
 def read_plan(memory: TreeMemory, nodes: int) -> tuple[np.ndarray, ...]:
     """Return views of a tree's tail, head, flow and potential."""
-    whole, real = memory
-    return whole[4, :nodes], whole[5, :nodes], real[0, :nodes], real[2, :nodes]
+    whole, real = (rows[:, :nodes] for rows in memory)
+    return whole[_TAIL], whole[_HEAD], real[_FLOW], real[_POTENTIAL]
 
 
 @kernel(inline="always")
 def tree_in(memory: TreeMemory, n: int, m: int) -> SpanningTree:
-    """Lay a tree over memory that the caller keeps alive. Its fields are raw pointers."""
+    """Lay a tree over memory that the caller keeps alive."""
     whole, real, step = pointer(memory[0]), pointer(memory[1]), memory[0].shape[1]
     return SpanningTree(
         n,
         n + m,
-        whole,
-        real,
-        offset(real, step),
-        offset(real, 2 * step),
-        offset(real, 3 * step),
-        offset(whole, step),
-        offset(whole, 2 * step),
-        offset(whole, 3 * step),
-        offset(whole, 4 * step),
-        offset(whole, 5 * step),
-        offset(whole, 6 * step),
+        offset(whole, _PARENT * step),
+        offset(real, _FLOW * step),
+        offset(real, _COST * step),
+        offset(real, _POTENTIAL * step),
+        offset(whole, _ORDER * step),
+        offset(whole, _PLACE * step),
+        offset(whole, _SIZE * step),
+        offset(whole, _TAIL * step),
+        offset(whole, _HEAD * step),
+        offset(whole, _SCRATCH * step),
+        offset(real, _SCRATCH_FLOATS * step),
     )
 
 
@@ -154,7 +157,10 @@ def trace_cycle(tree: SpanningTree, source: int, target: int) -> tuple[int, int]
 def exchange(
     tree: SpanningTree, source: int, target: int, price: float, stops: tuple[int, int], cut: int
 ) -> None:
-    """Bring in the arc whose cycle was just traced, in place of the arc above scratch[cut]."""
+    """Bring in the arc whose cycle was just traced, in place of the arc of scratch[cut].
+
+    The stem is the path that holds the leaving arc, and the anchor the new arc's other end.
+    """
     parent, flow, cost, path = tree.parent, tree.flow, tree.cost, tree.scratch
     order, place, size = tree.order, tree.place, tree.size
     shift = price - tree.potential[source] + tree.potential[target]
