@@ -12,6 +12,7 @@ from tests.surface import command_flags
 from wtsne_dask.cli.main import main
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+WITHOUT_DATA = ("README.md", "api.md", "clusters.md", "shrinkage.md")
 
 
 def examples(page):
@@ -28,11 +29,12 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
-def test_examples_run(page, data, election_csv, tmp_path, monkeypatch):
-    for file in data.glob("*/*"):
-        if not (tmp_path / file.name).exists():
-            (tmp_path / file.name).symlink_to(file)
-    shutil.copy(election_csv, tmp_path)
+def test_examples_run(page, request, tmp_path, monkeypatch):
+    if page.name not in WITHOUT_DATA:
+        for file in request.getfixturevalue("data").glob("*/*"):
+            if not (tmp_path / file.name).exists():
+                (tmp_path / file.name).symlink_to(file)
+        shutil.copy(request.getfixturevalue("election_csv"), tmp_path)
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in examples(page):
@@ -44,8 +46,15 @@ def test_examples_run(page, data, election_csv, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def exists(file, anchor):
+        target = page.parent / (file or page.name)
+        if not (anchor and target.exists()):
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+        return anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not exists(*link)] == []
 
 
 def test_the_references_name_everything_public():

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 # Names load on first use, so that `wtsne --help` and Dask workers import only what they need.
 _HOMES = {

@@ -46,6 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.execute(args)
     except InputError as error:
         return _fail(in_flags(error), 2)
+    except BrokenPipeError:  # the reader of our output, such as `head`, has had enough
+        sys.stdout = None  # or leaving would try to flush it
+        return 1
     except (ComputeError, OSError) as error:
         return _fail(f"{in_flags(error).rstrip('.')}. {RESUME}", 1)
     except MemoryError:
