@@ -29,16 +29,22 @@ def pair_test() -> Iterator[Result]:
         yield Result(f"pair test, d = {d}: false alarms", f"{rate:.1%}", "≤ 10%", rate <= 0.1)
         ratio = (pairs["squared"].mean("pair") / pairs["chance"].mean("pair")).values
         yield Result(f"pair test, d = {d}: parts ÷ chance", ", ".join(f"{r:.2f}" for r in ratio))
+    rate = float((explained(6, 0, gaps=0.2)["p_value"] <= LEVEL).mean())
+    yield Result("pair test, 20% imputed: false alarms", f"{rate:.1%}", "≤ 10%", rate <= 0.1)
     power = float((explained(6, 0.7)["p_value"] <= LEVEL).mean())
     yield Result("pair test: finds 0.7 sd in one of 6", f"{power:.1%}", "≥ 80%", power >= 0.8)
 
 
-def explained(d: int, shift: float) -> xr.Dataset:
+def explained(d: int, shift: float, gaps: float = 0) -> xr.Dataset:
     pairs = []
     for seed in SEEDS:
-        for a, b in np.random.default_rng([seed, d]).normal(size=(PAIRS_PER_SEED, 2, ROWS, d)):
-            b[:, 0] += shift
-            pair = wt.explain(wt.read_units({"a": a, "b": b}), "a", "b")
+        rng = np.random.default_rng([seed, d])
+        for rows in rng.normal(size=(PAIRS_PER_SEED, 2 * ROWS, d)):
+            rows[ROWS:, 0] += shift
+            rows[rng.random(rows.shape) < gaps] = np.nan
+            table = pd.DataFrame(rows).add_prefix("x").assign(unit=np.repeat(["a", "b"], ROWS))
+            units = wt.read_units(table, unit="unit", gaps="impute" if gaps else "drop")
+            pair = wt.explain(units, "a", "b", permutations=39 if gaps else None)
             pairs.append(pair[["squared", "chance", "p_value"]])
     return xr.concat(pairs, "pair")
 

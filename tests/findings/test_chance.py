@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import wtsne_dask as wt
@@ -69,6 +70,20 @@ def test_weights_count_within_a_unit_and_a_weightless_row_not_at_all():
     plain = outcome(x, y, [a, b])["chance"].values
     more = outcome(x, np.vstack([y, [99, 99, 99]]), [a, np.append(1e4 * b, 0)])["chance"].values
     assert more == pytest.approx(plain) and plain[0] > 1.5 * outcome(x, y)["chance"][0]
+
+
+def test_imputed_values_are_no_evidence():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(25):
+        rows = np.where(rng.random((80, 4)) < [0, 0, 0.6, 0.6], np.nan, rng.normal(size=(80, 4)))
+        table = pd.DataFrame(rows).add_prefix("x").assign(unit=np.repeat(["a", "b"], 40))
+        units = wt.read_units(table, unit="unit", gaps="impute")
+        both = [
+            wt.explain(u, "a", "b", permutations=9) for u in (units, units.drop_vars("imputed"))
+        ]
+        ratios.append([both[0]["squared"][0], *(pair["chance"][0] for pair in both)])
+    found, allowed, naive = np.mean(ratios, axis=0)
+    assert found == pytest.approx(allowed, rel=0.3) and found > 1.5 * naive
 
 
 def test_equal_units_and_single_rows_do_not_differ():

@@ -25,6 +25,7 @@ SHUFFLES = 19  # the largest of these is passed by chance once in 20
 _UNITS, _ROWS = 2_000, 50_000
 _UNIT_ENTRIES, _ROW_ENTRIES = 1_000_000, 10_000_000
 _FEWEST_UNITS, _FEWEST_ROWS = 12, 40
+_IMPUTING_COST = 8  # times fewer, where each shuffle must impute again
 _FEWEST_TO_CENTRE = 4
 
 
@@ -67,13 +68,15 @@ def shuffled_traits(run: xr.Dataset) -> Shuffled | None:
     sample, kept_share = _thinned(run, rng)
     if sample.sizes["unit"] < 2:
         return None
-    blocks = _centred(evenly_weighted(load_blocks(ScannedUnits(sample))))
+    blocks = evenly_weighted(load_blocks(ScannedUnits(sample)))
+    if blocks.gaps is None:  # imputing again needs the values as they are
+        blocks = _centred(blocks)
     # A thinned unit is noisier than the whole, unless its noise is that of its PSUs.
     damping = np.sqrt(1 if "psu" in run else kept_share[:, None])
     tables = []
     with one_blas_thread():
         for _ in range(SHUFFLES):
-            moments = unit_moments(blocks.dealt(rng.permutation(blocks.edges[-1])))
+            moments = unit_moments(blocks.dealt(rng.permutation(blocks.edges[-1]), rng))
             table = trait_table(moments.mean, moments.factor @ moments.factor.transpose(0, 2, 1))
             tables.append(_about_average(_about_average(table) * damping))
     return Shuffled(np.array(tables))
@@ -93,16 +96,17 @@ def evenly_weighted(blocks: Blocks) -> Blocks:
 def _thinned(run: xr.Dataset, rng: np.random.Generator) -> tuple[xr.Dataset, np.ndarray]:
     """Return some rows of some units, and the share of its rows that each has kept."""
     entries, sizes = run.sizes["feature"] ** 2, run["row_size"].values
-    most = int(np.clip(_UNIT_ENTRIES // entries, _FEWEST_UNITS, _UNITS))
+    cost = _IMPUTING_COST if "imputed" in run else 1
+    most = max(_FEWEST_UNITS, min(_UNITS, _UNIT_ENTRIES // entries) // cost)
     units = sample_positions(len(sizes), most)
-    each = max(_FEWEST_ROWS, min(_ROWS, _ROW_ENTRIES // entries) // len(units))
+    each = max(_FEWEST_ROWS, min(_ROWS, _ROW_ENTRIES // entries) // cost // len(units))
     rows = [
         start + (np.sort(rng.choice(size, each, replace=False)) if size > each else np.arange(size))
         for start, size in zip(offsets_of(sizes)[units], sizes[units], strict=True)
     ]
     kept = np.minimum(sizes[units], each)
     by_row = [name for name in run.data_vars if "sample" in run[name].dims]
-    sample = run[by_row].isel(sample=np.concatenate(rows)).compute().drop_attrs()
+    sample = run[by_row].isel(sample=np.concatenate(rows)).compute()
     weighted = np.add.reduceat(sample["weight"].values, offsets_of(kept)[:-1]) > 0
     sample = sample.isel(sample=np.repeat(weighted, kept)).assign(row_size=("unit", kept[weighted]))
     sample = sample.assign_coords(unit=run["unit"].values[units[weighted]])

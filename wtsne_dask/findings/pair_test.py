@@ -13,6 +13,7 @@ SHUFFLES, _FEWEST_SHUFFLES = 199, 19
 # Estimated seconds on one core for the shuffles' moments, and again for their exact solves.
 _SECONDS = 3.0
 _SECONDS_PER_VALUE, _SECONDS_PER_PRODUCT = 1e-8, 4e-10
+_IMPUTING_SECONDS, _IMPUTING_SECONDS_PER_VALUE = 5e-4, 3e-7
 _FEWEST_ROWS, _MOST_WHOLE_SOLVES = 50, 5
 
 
@@ -35,11 +36,12 @@ def shuffle_pair(blocks: Blocks, shuffles: int | None, seed: int, solvable: bool
     """
     blocks = evenly_weighted(blocks)
     pair = blocks.rows._replace(offsets=blocks.rows.offsets[blocks.edges])
-    count = _affordable_shuffles(pair) if shuffles is None else shuffles
+    count = _affordable_shuffles(pair, blocks.gaps is not None) if shuffles is None else shuffles
     most = _affordable_rows(pair, count if shuffles is None else min(count, SHUFFLES))
     null = list(repeat(_shuffled, blocks, most, count=count, seed=seed, stage="shuffles"))
     rng = np.random.default_rng([seed, 17])
-    parts = np.array([_parts(pair, most, rng), *null])
+    # Imputed values are drawn again in every shuffle, and so for the data too.
+    parts = np.array([_parts(blocks.dealt(np.arange(blocks.edges[-1]), rng), most, rng), *null])
     chance = parts[1:].mean(axis=0)
     if most is not None:  # this part falls with the number of rows, so it needs them all
         solves = int(np.clip(_SECONDS // solve_seconds(pair), 1, _MOST_WHOLE_SOLVES)) * solvable
@@ -55,10 +57,11 @@ def shuffle_pair(blocks: Blocks, shuffles: int | None, seed: int, solvable: bool
     return PairTest(chance, np.array(p_values[:-1]), float(p_values[-1]), count, most)
 
 
-def _affordable_shuffles(pair: PackedUnits) -> int:
+def _affordable_shuffles(pair: PackedUnits, imputed: bool) -> int:
     rows, d = pair.samples.shape
     seconds = rows * d * (_SECONDS_PER_VALUE + _SECONDS_PER_PRODUCT * min(d, rows))
     seconds += _SECONDS_PER_PRODUCT * 4 * min(d, rows) ** 3
+    seconds += imputed * d * (_IMPUTING_SECONDS + rows * _IMPUTING_SECONDS_PER_VALUE)
     # 19, 39, 59, … put 0.05 among the possible p-values.
     return int(np.clip(_SECONDS / seconds // 20 * 20 - 1, _FEWEST_SHUFFLES, SHUFFLES))
 
@@ -72,7 +75,7 @@ def _affordable_rows(pair: PackedUnits, shuffles: int) -> int | None:
 
 
 def _dealt(blocks: Blocks, rng: np.random.Generator) -> PackedUnits:
-    return blocks.dealt(rng.permutation(blocks.edges[-1]))
+    return blocks.dealt(rng.permutation(blocks.edges[-1]), rng)
 
 
 def _shuffled(blocks: Blocks, most: int | None, rng: np.random.Generator) -> np.ndarray:
