@@ -58,7 +58,8 @@ def test_each_file_has_its_own_decimal_mark(tmp_path):
 
 
 def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path):
-    write(tmp_path, {"p/cells.csv": "x\n1\n", "q/cells.csv": "x\n2\n"})
+    write(tmp_path, {"p/cells.csv": "x\n1\n", "q/cells.csv": "x\n2\n", "out/units.csv": ""})
+    (tmp_path / "out/store.zarr").mkdir()
     assert list(by_unit(wt.read_units(tmp_path))) == ["p/cells", "q/cells"]
 
 

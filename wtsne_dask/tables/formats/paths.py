@@ -135,8 +135,13 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         if _is_table(path):
             yield path
-        elif path.is_dir() and not path.is_symlink():
+        elif path.is_dir() and not path.is_symlink() and not _is_output(path):
             yield from _walk(path)
+
+
+def _is_output(folder: Path) -> bool:
+    """A run's results may lie among its tables, and must not be read on the next run."""
+    return (folder / "store.zarr").is_dir()
 
 
 def _in_natural_order(files: list[Path]) -> list[Path]:
