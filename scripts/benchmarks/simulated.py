@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -49,14 +50,23 @@ def write_table(units: int, path: Path) -> None:
     pq.write_table(pa.table({"id": np.repeat(ids, SAMPLES), "class": labels, **columns}), path)
 
 
-def measured_run(units: int, folder: Path) -> tuple[float, int, dict[str, Any]]:
-    """Run `wtsne run` on a table of the mixture. Returns seconds, peak bytes and the summary."""
-    table, out = folder / f"{units}.parquet", folder / f"out-{units}"
+def measured_run(
+    units: int, folder: Path, code: Path | None = None
+) -> tuple[float, int, dict[str, Any]]:
+    """Run `wtsne run` on a table of the mixture. Returns seconds, peak bytes and the summary.
+
+    `code` is a folder with another version of the package.
+    """
+    table, out = folder / f"{units}.parquet", Path(tempfile.mkdtemp(dir=folder))
     # Written by another process: a child's peak counts its parent's memory at the fork.
-    subprocess.run([sys.executable, __file__, str(units), table], check=True)
+    if not table.exists():
+        subprocess.run([sys.executable, __file__, str(units), table], check=True)
     command = ["-m", "wtsne_dask", "run", str(table), "--unit", "id", "--label", "class"]
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *command, "-o", out], stdout=subprocess.DEVNULL)
+    # `python -m` looks in its working folder first.
+    process = subprocess.Popen(
+        [sys.executable, *command, "-o", out], stdout=subprocess.DEVNULL, cwd=code
+    )
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     if status:
