@@ -169,7 +169,10 @@ def test_a_scaled_exact_run_shows_true_values_and_names_the_missing_part(visit, 
     page.click("#compare")
     search(page, "2467")
     squared = [float(row[1]) for row in cells(page, "#parts")]
-    assert squared == pytest.approx(wt.explain(run, "1224", "2467")["squared"][:3].values, rel=5e-3)
+    assert squared == pytest.approx(wt.explain(run, "1224", "2467")["squared"].values, rel=5e-3)
+    far = run["unit"].values[wt.distance_matrix(run).sel(unit="1224").values.argmax()]
+    page.evaluate(f"location.hash = 'unit=1224&unit={far}&tab=units'")
+    expect(page.locator("#distances")).to_contain_text("at least")
     expect(page.locator("#units .warning")).to_contain_text("non-Gaussian part")
     expect(page.locator("#units .warning")).to_contain_text("may be the largest")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +19,7 @@ from wtsne_dask.views.abbreviations import short_apart
 from wtsne_dask.views.clusters import cluster_colors
 from wtsne_dask.views.coloring import PALETTE, as_map, resolve
 from wtsne_dask.views.placed import placed_figure
+from wtsne_dask.views.report.content import content_of
 
 KEYS = {
     "integers": pd.Index(range(1, 13), name="school"),
@@ -139,3 +141,13 @@ def test_names_that_differ_late_can_be_told_apart(ax):
     wt.plot_map(run, color="label", ax=ax)
     for texts in (legend(ax)[1:], sorted(text.get_text() for text in written(ax))):
         assert [text.split("…")[-1] for text in texts] == ["north", "south", "x"]
+
+
+def test_spss_keys_are_named_by_their_labels_in_the_order_of_their_codes(ax, tmp_path):
+    rows = pd.DataFrame({"region": [1, 2, 3] * 4, "sex": [1, 2] * 6, "answer": range(12)})
+    labels = {"region": {1: "South", 2: "North", 3: "East"}, "sex": {1: "Male", 2: "Female"}}
+    pyreadstat.write_sav(rows, tmp_path / "t.sav", variable_value_labels=labels)
+    run = as_run(wt.read_units(tmp_path / "t.sav", unit="region,sex"))
+    wt.plot_map(run, color="region", shape="sex", ax=ax)
+    assert legend(ax) == ["region", "South", "North", "East", "", "sex", "Male", "Female"]
+    assert content_of(run, None)["columns"]["region"]["names"] == ["South", "North", "East"]

@@ -1,5 +1,7 @@
 """Paths over time, and units that are picked out."""
 
+import re
+
 import numpy as np
 import pytest
 from matplotlib.collections import LineCollection
@@ -7,6 +9,7 @@ from matplotlib.collections import LineCollection
 import wtsne_dask as wt
 from tests.views.drawn import legend, marks, written
 from tests.views.runs import made_up_run, panel_run
+from wtsne_dask.cli.main import main
 from wtsne_dask.views.coloring import MISSING, PALETTE
 
 
@@ -45,3 +48,19 @@ def test_units_are_picked_out_by_name_and_keep_a_chosen_colour(ax):
     assert {text.get_text() for text in written(ax)} == {"Leipzig, Stadt", "Suhl"}
     with pytest.raises(wt.InputError, match="Did you mean 'Suhl'"):
         wt.plot_map(run, highlight="Köln,Sul", ax=ax)
+
+
+def test_a_panel_without_a_legend_is_coloured_like_one_with(ax):
+    run = panel_run()
+    wt.plot_map(run, highlight="CA", color="year", legend=False, ax=ax)
+    assert ax.figure.axes == [ax] and ax.get_legend() is None and not ax.get_xlabel()
+    assert [color for color, _ in marks(ax, run)][:3] == ["#fde725", "#440154", "#21918c"]
+
+
+def test_the_command_picks_out_paths(tmp_path):
+    wt.run(panel_run()[["samples", "weight", "row_size"]], time="year", out=tmp_path)
+    for flags, lines in (("--highlight CA NY", True), ("--highlight CA,NY --no-paths", False)):
+        assert main(["plot", str(tmp_path), *flags.split(), "-o", str(tmp_path / "a.svg")]) == 0
+        figure = (tmp_path / "a.svg").read_text(encoding="utf-8")
+        assert "NY 10" in figure and "TX" not in re.findall(r"<!-- (\w+)", figure)
+        assert ("lines join the waves" in figure) == lines

@@ -55,6 +55,9 @@ class MapStyle:
     paths: bool = option(
         True, "in a run with --time, join the waves of each unit", action=BooleanOptionalAction
     )
+    legend: bool = option(
+        True, "draw the legend, colour bar and captions", action=BooleanOptionalAction
+    )
 
     def __post_init__(self) -> None:
         check_choice("view", self.view, VIEWS)

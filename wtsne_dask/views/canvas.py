@@ -91,11 +91,19 @@ def add_legend(ax: Axes, sections: Sequence[tuple[str, Sequence[tuple[Artist, st
     return legend
 
 
+def scale_colors(scale: Scale) -> np.ndarray:
+    """Return each value's colour."""
+    return _mappable(scale).to_rgba(np.ma.masked_invalid(scale.values))
+
+
+def _mappable(scale: Scale) -> ScalarMappable:
+    colormap = mpl.colormaps[DIVERGING if scale.diverging else SEQUENTIAL]
+    return ScalarMappable(Normalize(*scale.limits), colormap.with_extremes(bad=MISSING))
+
+
 def add_scale(ax: Axes, scale: Scale, location: str = "right") -> np.ndarray:
     """Draw a colour bar and return each value's colour."""
-    low, high = scale.limits
-    colormap = mpl.colormaps[DIVERGING if scale.diverging else SEQUENTIAL]
-    mappable = ScalarMappable(Normalize(low, high), colormap.with_extremes(bad=MISSING))
+    (low, high), mappable = scale.limits, _mappable(scale)
     beyond = bool((scale.values < low).any()) + 2 * bool((scale.values > high).any())
     extend = ("neither", "min", "max", "both")[beyond]
     bar = ax.figure.colorbar(
@@ -103,12 +111,14 @@ def add_scale(ax: Axes, scale: Scale, location: str = "right") -> np.ndarray:
     )
     bar.set_label(wrapped(scale.title), color=INK, fontsize=9, **LITERAL)
     if scale.levels:
-        step = -(-len(scale.levels) // (_MOST_TICKS if location == "right" else _MOST_TICKS // 2))
-        names = short_apart(scale.levels.values(), 20)
-        bar.set_ticks(list(scale.levels)[::step], labels=names[::step], **LITERAL)
+        places, names = np.array(list(scale.levels)), short_apart(scale.levels.values(), 20)
+        most = _MOST_TICKS if location == "right" else _MOST_TICKS // 2
+        even = np.linspace(low, high, most)[:, None] if len(places) > most else places[:, None]
+        ticks = np.unique(np.abs(places - even).argmin(axis=1))
+        bar.set_ticks(places[ticks].tolist(), labels=[names[at] for at in ticks], **LITERAL)
     bar.ax.tick_params(labelsize=8, length=2)
     bar.ax.spines[:].set_visible(False)
-    return mappable.to_rgba(np.ma.masked_invalid(scale.values))
+    return scale_colors(scale)
 
 
 def check_format(path: Path) -> str:

@@ -17,7 +17,7 @@ from wtsne_dask.schema import require
 from wtsne_dask.units.features import find_feature_pair
 from wtsne_dask.units.names import display_names
 from wtsne_dask.views.abbreviations import short_apart
-from wtsne_dask.views.canvas import PANEL, add_legend, add_note, axes_or_new
+from wtsne_dask.views.canvas import PANEL, axes_or_new
 from wtsne_dask.views.coloring import MISSING, Classes, as_classes, as_map, doubtful, resolve
 from wtsne_dask.views.ellipses import draw_ellipses
 from wtsne_dask.views.highlight import highlighted
@@ -39,6 +39,7 @@ def plot_map(
     view: str = MapStyle.view,
     highlight: Any = MapStyle.highlight,
     paths: bool = MapStyle.paths,
+    legend: bool = MapStyle.legend,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a run's map, the result of `embed` or an estimator's `embedding_`, and return the axes.
@@ -47,9 +48,9 @@ def plot_map(
     "correlation:F,G", or a value per unit. `shape` is a second class. `names` is the most names
     to write. `ellipses` names two features whose covariance is drawn around each unit.
     `highlight` names units to pick out. In a run with `time`, `paths` joins their waves, or
-    without `highlight` those of all units.
+    without `highlight` those of all units. `legend=False` suits panels that share one.
     """
-    style = MapStyle(names=names, ellipses=ellipses, view=view, paths=paths)
+    style = MapStyle(names=names, ellipses=ellipses, view=view, paths=paths, legend=legend)
     run = as_map(run)
     points, waves = _points(run, style.view), waves_of(run)
     picked = highlighted(run, waves, highlight) if as_list(highlight) else None
@@ -59,12 +60,12 @@ def plot_map(
     ax = axes_or_new(ax)
 
     marks = style_marks(ax, points, coloring, shapes, doubtful(run))
-    notes = [f"{style.view[0]} across, {style.view[1]} up"] * (run.sizes["axis"] == 3) + marks.notes
+    marks.notes += [f"{style.view[0]} across, {style.view[1]} up"] * (run.sizes["axis"] == 3)
     shown = np.ones(len(points), bool) if picked is None else picked.codes >= 0
     marks.colors[~shown] = to_rgba(MISSING)
     diameter = _diameter(ax, len(points))
     if covariances is not None:
-        notes.append(_add_ellipses(ax, points, covariances, marks.colors))
+        marks.notes.append(_add_ellipses(ax, points, covariances, marks.colors))
         diameter *= 0.6 if shapes is not None else 0.3
     if picked is None:
         marks.draw(ax, np.flatnonzero(shown), diameter)
@@ -75,10 +76,9 @@ def plot_map(
         marks.draw(ax, np.flatnonzero(shown), diameter)
         _name_picked(ax, run, waves, marks, shown, style.names, diameter)
     if waves is not None and style.paths:
-        notes += draw_paths(ax, waves, marks, shown)
-    if marks.sections:
-        add_legend(ax, marks.sections)
-    add_note(ax, "\n".join(notes))
+        marks.notes += draw_paths(ax, waves, marks, shown)
+    if style.legend:
+        marks.explain(ax)
     ax.set(xticks=[], yticks=[])
     ax.set_aspect("equal", adjustable="datalim")
     ax.margins(0.05 if len(points) > ALL_NAMED else 0.1)

@@ -7,7 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
-from wtsne_dask.views.canvas import MOST_VECTOR_MARKS, MUTED, add_scale
+from wtsne_dask.views.canvas import (
+    MOST_VECTOR_MARKS,
+    MUTED,
+    add_legend,
+    add_note,
+    add_scale,
+    scale_colors,
+)
 from wtsne_dask.views.clusters import central_members, cluster_colors
 from wtsne_dask.views.coloring import MISSING, MOST_CLASSES, PALETTE, Classes, Hollow, Scale
 from wtsne_dask.views.names import Names
@@ -29,6 +36,7 @@ class Marks:
     colors: np.ndarray
     markers: np.ndarray
     hollow: np.ndarray
+    scale: Scale | None = None
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -57,16 +65,23 @@ class Marks:
                 zorder=0.5 if faint else 1,
             )
 
+    def explain(self, ax: Axes) -> None:
+        """Add the colour bar, the legend and the captions."""
+        if self.scale is not None:
+            add_scale(ax, self.scale, "bottom" if self.sections else "right")
+        if self.sections:
+            add_legend(ax, self.sections)
+        add_note(ax, "\n".join(self.notes))
+
 
 def style_marks(
     ax: Axes, points: np.ndarray, coloring: Classes | Scale, shapes: Classes | None, doubt: Hollow
 ) -> Marks:
-    """Choose each unit's look. A colour bar, or the numbers of many clusters, are drawn now."""
+    """Choose each unit's look. The numbers of many clusters are drawn now."""
     count = len(points)
     marks = Marks(points, np.empty((count, 4)), np.zeros(count, int), doubt.units)
     if isinstance(coloring, Scale):
-        beside = shapes is None and not doubt.reason  # else the legend stands there
-        marks.colors = add_scale(ax, coloring, "right" if beside else "bottom")
+        marks.colors, marks.scale = scale_colors(coloring), coloring
         marks.notes += ["grey: undefined"] * bool(np.isnan(coloring.values).any())
     elif coloring.clusters and len(coloring.names) > len(PALETTE):
         marks.colors = to_rgba_array([*cluster_colors(points, coloring), MISSING])[coloring.codes]

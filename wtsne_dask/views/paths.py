@@ -38,7 +38,7 @@ def draw_paths(ax: Axes, waves: Waves, marks: Marks, shown: np.ndarray) -> list[
     if len(start) <= _MOST_ARROWS and roomy.any():
         across, up = ((second - first)[roomy] / lengths[roomy, None]).T
         x, y = ((first + second)[roomy] / 2).T
-        inches = 0.04 + 0.04 * strength
+        inches = 0.04 + 0.06 * strength
         heads = {"headwidth": 3.6, "headlength": 5, "headaxislength": 4, "width": inches / 5}
         size: dict[str, Any] = {
             "units": "inches",
@@ -57,7 +57,8 @@ def wave_labels(waves: Waves, shown: np.ndarray) -> tuple[np.ndarray, list[str]]
     breaks = np.diff(waves.series[units]) != 0
     first, last = np.append(True, breaks), np.append(breaks, True)
     texts = [
-        f"{waves.names[waves.series[unit]]} " * int(end) + waves.times[waves.time[unit]]
+        f"{waves.names[waves.series[unit]]} " * int(end and breaks.any())
+        + waves.times[waves.time[unit]]
         for unit, end in zip(units, first | last, strict=True)
     ]
     order = np.lexsort((~first, ~last))

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # The flags of each figure. It cannot do without those in NEEDED.
 FLAGS = {
-    "map": ("color", "shape", "names", "ellipses", "view", "highlight", "paths"),
+    "map": ("color", "shape", "names", "ellipses", "view", "highlight", "paths", "legend"),
     "matrix": (),
     "choropleth": ("color", "geojson", "geo_key"),
     "pair": ("units", "features"),

@@ -9,8 +9,10 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from wtsne_dask import __version__
+from wtsne_dask.distances.methods import method_for
 from wtsne_dask.findings.traits import correlations, data_units, sample_positions, spreads
 from wtsne_dask.findings.waves import Waves, waves_of
+from wtsne_dask.options.metric import Metric
 from wtsne_dask.schema import Notes, Reading, RunRecord
 from wtsne_dask.units.covariates import covariates_of
 from wtsne_dask.views import coloring
@@ -59,6 +61,7 @@ def content_of(run: xr.Dataset, sweep: xr.Dataset | None) -> dict[str, Any]:
             "small": (run["row_size"].values < SMALL_UNIT).sum(),
             "smallSize": SMALL_UNIT,
         },
+        "method": _method(run),
         "omitted": omitted + [outlines] * isinstance(outlines, str),
         "ids": run["unit"].values[shown].tolist(),
         "names": run["name"].values[shown].tolist() if "name" in run else None,
@@ -96,6 +99,17 @@ def _summary(run: xr.Dataset, sweep: xr.Dataset | None) -> dict[str, Any]:
         **{name: record.notes.measures.get(name) for name in _MEASURES},
     }
     return json.loads(json.dumps(summary), parse_constant=lambda _: None)
+
+
+def _method(run: xr.Dataset) -> dict[str, Any]:
+    """Say whether distances hold more than the Gaussians, and if so, whether that is a sum.
+
+    With a `blend`, distance² = mean · location + shape · (Bures² + the non-Gaussian part).
+    """
+    metric = RunRecord.of(run).options(Metric)
+    bound = method_for(metric).bound()
+    splits = not bound.tight and metric.p == 2 and bound.blend.shape > 0
+    return {"gaussian": bound.tight, "blend": list(bound.blend) if splits else None}
 
 
 def _detail(

@@ -158,7 +158,7 @@ def _explanations(run: xr.Dataset, record: RunRecord) -> list[str]:
     if tested := (measures.get("associations") or {}).get("covariates"):
         said = _associations(tested)
     elif covariates_of(run):
-        said = ["No covariate was tested in this run. wtsne explain tests those that can be."]
+        said = ["No covariate was tested in this run; the command `wtsne explain` does that."]
     else:
         said = ["Nothing else is known of the units. --covariates or --unit-info would add it."]
     if (accuracy := measures.get("knn_accuracy")) is not None:

@@ -12,7 +12,11 @@ class UnitMap {
     this.picked = [];
     this.trails = [];
     this.onLook = onLook;
-    this.size = clamp(Math.min(200, 0.3 * innerWidth) / Math.sqrt(unitCount), 3.2, 12);
+    this.size = clamp(
+      Math.min(run.geography ? 150 : 200, 0.3 * innerWidth) / Math.sqrt(unitCount),
+      3.2,
+      12,
+    );
     this.ranges = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
     this.source = new Bokeh.ColumnDataSource({ data: this.marksOf([]) });
     this.stepSource = new Bokeh.ColumnDataSource({ data: this.linesOf([]) });

@@ -8,16 +8,28 @@ function leading(amounts) {
 
 const shellWord = (text) => (/^[\w./]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
-/** What the page knows of the distance that the map was made from. */
-function mappedDistance(a, b) {
-  const [ofA, ofB] = [neighborsOf(a), neighborsOf(b)];
-  const known = ofA.find(({ unit }) => unit === b) ?? ofB.find(({ unit }) => unit === a);
-  if (known) return number(known.distance);
-  const reach = Math.max(...[...ofA, ...ofB].map(({ distance }) => distance));
+/** The distance that the map was made from, if one unit is among the other's nearest. */
+function knownDistance(a, b) {
+  const to = (from, other) => neighborsOf(from).find(({ unit }) => unit === other)?.distance;
+  return to(a, b) ?? to(b, a) ?? null;
+}
+
+function spelledDistance(a, b) {
+  if (knownDistance(a, b) !== null) return number(knownDistance(a, b));
+  const reach = Math.max(...[a, b].flatMap(neighborsOf).map(({ distance }) => distance));
   return reach > 0 && `at least ${number(reach)}`;
 }
 
-function partsTable({ location, spread, correlation }, pairs, total) {
+/** What an exact distance holds beyond the Gaussian parts, or null if the page cannot know. */
+function nonGaussianPart({ location, spread, correlation }, distance) {
+  if (!run.method.blend || correlation === null || distance === null) return null;
+  const [ofMeans, ofShapes] = run.method.blend;
+  const shapes = (distance ** 2 - ofMeans * sum(location)) / ofShapes;
+  const rest = shapes - sum(spread) - correlation;
+  return rest > (1e-6 * distance ** 2) / ofShapes ? rest : 0; // less is 32-bit rounding
+}
+
+function partsTable({ location, spread, correlation, rest }, pairs, total) {
   const features = (amounts) => [
     leading(amounts)
       .map((i) => run.features[i])
@@ -36,13 +48,14 @@ function partsTable({ location, spread, correlation }, pairs, total) {
     ["location", sum(location), features(location)],
     ["spread", sum(spread), features(spread)],
     ...(correlation === null ? [] : [["correlation", correlation, pairs.map(pairName)]]),
+    ...(rest === null ? [] : [["non-Gaussian", rest, ["skew, tails, peaks, and sampling noise"]]]),
   ];
   return table(["part", "squared", "share of these"], parts.map(part), { id: "parts" });
 }
 
 /** What the table of parts leaves out, or measures otherwise than the run. */
-function partsCautions({ correlation }) {
-  const { method = "gaussian", shrink } = summary.parameters;
+function partsCautions({ correlation, rest }) {
+  const { method, shrink } = summary.parameters;
   const missing =
     "The non-Gaussian part (skew, tails, separate peaks) needs the rows, so it is missing here. ";
   const counted = `This run's ${method} distances include it, and it may be the largest part.`;
@@ -50,7 +63,10 @@ function partsCautions({ correlation }) {
     "These parts are of the rows as they were observed. The map uses shrunk distances, which " +
     "allow for sampling noise: where a unit's own share is low, much of what differs here is noise.";
   return [
-    method === "gaussian" ? note(missing, "This run's map ignores it.") : caution(missing, counted),
+    rest === null &&
+      (run.method.gaussian
+        ? note(missing, "This run's map ignores it.")
+        : caution(missing, counted)),
     correlation === null && caution("This page lacks the correlations, so their part is missing."),
     shrink && caution(shrunk),
   ];
@@ -64,6 +80,7 @@ function explainCommand(units) {
 
 function pairPanel([a, b], app) {
   const split = splitDistance(a, b);
+  split.rest = nonGaussianPart(split, knownDistance(a, b));
   const total = sum([...split.location, ...split.spread, split.correlation ?? 0]);
   const pairs = leading(run.pairs.map((_, pair) => correlationGap(a, b, pair)));
   const ownShare = variables.get("own_share");
@@ -74,7 +91,7 @@ function pairPanel([a, b], app) {
         `Gaussian distance${split.correlation === null ? ", at least" : ""}`,
         number(Math.sqrt(total)),
       ];
-  const distances = [["distance under this run's options", mappedDistance(a, b)], plain];
+  const distances = [["distance under this run's options", spelledDistance(a, b)], plain];
   const correlations = pairs.map((pair) => [
     pairName(pair),
     ...[a, b].map((unit) => fixed(correlationOf(unit, pair))),
@@ -92,7 +109,7 @@ function pairPanel([a, b], app) {
     ),
     heading("What separates them"),
     partsCautions(split),
-    partsTable(split, pairs, total),
+    partsTable(split, pairs, total + (split.rest ?? 0)),
     note(
       "From means and plain covariances, weighing both alike (λ\u00a0=\u00a0½)",
       run.divisors.some((divisor) => divisor !== 1) && ", with the features standardised",
