@@ -40,7 +40,7 @@ def pair_seconds(n: ArrayLike, m: ArrayLike, d: int, p: float) -> np.ndarray:
     if d == 1:
         return 1e-6 + 3e-8 * nodes
     roots = 2.5e-8 if (2 * p) % 1 else 0.0
-    sparse = 0.03 + 1.5e-5 * nodes + (1e-8 + 7e-10 * d + roots) * arcs
+    sparse = 0.03 + 1.5e-5 * nodes + (1.1e-8 + 1e-9 * d + roots) * arcs
     if p == 2:
         pivots = (1.2e-11 if d <= 3 else 6e-12) * nodes * arcs + 4e-10 * (n - m) ** 2
         dense = 6e-6 + (7e-9 + 2.5e-10 * d) * arcs + pivots
