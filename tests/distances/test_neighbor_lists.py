@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.sparse import coo_matrix, csr_array
 from scipy.spatial.distance import cdist
 
 import wtsne_dask as wt
@@ -108,3 +109,10 @@ def test_bad_neighbours_are_refused_by_unit(name, value, message):
     arrays[name] = changed(arrays[name], (2, 1), value)
     with pytest.raises(wt.InputError, match=f"of 'd' {message}"):
         two_nearest(make_neighbors(np.array(IDS, object), **arrays))
+
+
+@pytest.mark.parametrize("use", [wt.embed, wt.cluster])
+@pytest.mark.parametrize("kind", [csr_array, coo_matrix])
+def test_a_sparse_matrix_is_refused_as_such(use, kind):
+    with pytest.raises(wt.InputError, match=r"sparse matrix.*toarray"):
+        use(kind(MATRIX))

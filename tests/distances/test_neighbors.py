@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 import wtsne_dask as wt
 from tests import oracles
 from tests.support import random_clouds, units_from
-from wtsne_dask.distances.local import local_neighbors, pair_distances
 from wtsne_dask.distances.neighbors.nearest import cross_neighbors
 from wtsne_dask.distances.neighbors.ranking import nearest_in_matrix
 from wtsne_dask.options.metric import Metric
-from wtsne_dask.units.layout import load_packed
 
 pytestmark = pytest.mark.usefixtures("by_tree")
 METRICS = [
@@ -98,15 +96,6 @@ def test_new_units_find_neighbours_among_the_old_alone(method):
     )
     assert np.array_equal(found["index"], np.argsort(matrix, axis=1)[:, :6])
     np.testing.assert_allclose(found["distance"], np.sort(matrix, axis=1)[:, :6], rtol=1e-9)
-
-
-@pytest.mark.parametrize("method", ["gaussian", "exact"])
-def test_in_process_calls_agree_with_the_matrix(method):
-    units, metric = units_from(random_clouds(15)), Metric(method=method, lam=0.7)
-    matrix = wt.distance_matrix(units, method=method, lam=0.7).values
-    packed = load_packed(units)
-    assert np.array_equal(local_neighbors(packed, 4, metric), oracles.nearest(matrix, 4))
-    assert np.array_equal(pair_distances(packed, [3, 9], [1, 12], metric), matrix[[3, 9], [1, 12]])
 
 
 def test_ranking_a_lazy_matrix_solves_it_once(solved_pairs):

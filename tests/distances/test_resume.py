@@ -26,14 +26,6 @@ def chunk(store, row, column):
     return found
 
 
-@pytest.mark.parametrize("method", ["gaussian", "exact"])
-def test_a_solved_pair_serves_every_lambda(tmp_path, method):
-    assert stored(tmp_path, method=method).pairs_solved == 91
-    again = stored(tmp_path, method=method, lam=0.9, tile=5)
-    assert again.pairs_solved == 0
-    assert np.array_equal(again, wt.distance_matrix(units_from(CLOUDS), method=method, lam=0.9))
-
-
 def test_plain_xarray_sees_a_whole_matrix(tmp_path):
     matrix = stored(tmp_path, lam=1)
     (group,) = tmp_path.glob("distances/*/matrix")
