@@ -19,4 +19,4 @@ def test_tiles_are_even_and_avoid_the_strides_of_the_cache(units):
 @pytest.mark.parametrize(("units", "pair"), [(4130, 4e-4), (700, 0.015), (90, 1.0)])
 def test_a_core_hour_is_cut_finely_enough_for_256_cores(units, pair):
     tiles = len(TileGrid(units, side_for(units, pair, cores=256)).upper())
-    assert 6 * 256 < tiles < 20 * 256
+    assert 5 * 256 < tiles < 20 * 256

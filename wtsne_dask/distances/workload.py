@@ -5,19 +5,21 @@ import math
 import dask
 
 from wtsne_dask.execution.tasks import active_client, local_threads
+from wtsne_dask.options.workers import EXPECTED_CORES
 
 # What the client and the scheduler spend on a task, one after another however many workers wait.
-DISPATCH_SECONDS = 3e-3
+DISPATCH_SECONDS = 4e-3
 # Long enough for that to vanish, short enough to lose to a crash.
 TASK_SECONDS = 1.0
-_TASKS_PER_CORE = 8
+_TASKS_PER_CORE = 6
 
 
 def expected_cores() -> int:
     """Return the cores that are there, or those asked for if a queue has yet to grant them."""
+    asked = dask.config.get(EXPECTED_CORES, None) or 0
     if (client := active_client()) is None:
-        return local_threads()
-    return max(1, sum(client.nthreads().values()), dask.config.get("wtsne.expected-cores", 0) or 0)
+        return asked or local_threads()
+    return max(1, sum(client.nthreads().values()), asked)
 
 
 def task_seconds(whole: float, cores: int, longest: float = TASK_SECONDS) -> float:

@@ -3,32 +3,35 @@
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from wtsne_dask.distances.limits import largest_pair
 from wtsne_dask.distances.methods import Method, method_for
-from wtsne_dask.distances.neighbors.route import uses_matrix
+from wtsne_dask.distances.neighbors.route import route_of, uses_matrix
 from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.distances.workload import expected_cores
 from wtsne_dask.execution.blas import one_blas_thread
-from wtsne_dask.execution.tasks import active_client, local_threads
+from wtsne_dask.execution.tasks import local_threads
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.pipeline.folder import OutputFolder
+from wtsne_dask.pipeline.footprint import moment_bytes, peak_bytes
 from wtsne_dask.pipeline.intake import take_in
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
 from wtsne_dask.pipeline.summary import start_record
+from wtsne_dask.store.files import STORE_NAME
 from wtsne_dask.store.format import writing
-from wtsne_dask.store.results import STORE_NAME
+from wtsne_dask.uncertainty.resolution import auto_seconds
 
-# Fitted to the runs of scripts/benchmark on 100,000 and a million units.
-_START_SECONDS, _START_BYTES = 3.0, 800 * 2**20
-_SEARCH_SECONDS, _SEARCH_GROWTH = 2e-8, 1.4  # times k · n^growth
-_MAP_SECONDS_PER_UNIT, _SERIAL_SECONDS_PER_UNIT = 1.1e-3, 3e-4
-_BYTES_PER_NEIGHBOR = 40
-_MOST_CANDIDATES_PER_NEIGHBOR = 20
+# Fitted to the runs of the benchmarks `dry_run` and `million`.
+_START_SECONDS = 3.0
+_SEARCH_SECONDS, _SEARCH_GROWTH = 2e-8, 1.4  # times k · n^growth, where bounds rule out much
+_MAP_SECONDS_PER_UNIT, _SERIAL_SECONDS_PER_UNIT = 6e-4, 1.5e-4
+_SECONDS_PER_COVARIANCE_ENTRY = 2e-8
 _TIMING_SECONDS = 1.0
+# A dry run looks at the units' moments only if they take no more than this.
+_QUICK_SECONDS, _QUICK_BYTES = 5.0, 2**28
 
 
 def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.Dataset:
@@ -49,40 +52,67 @@ def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.D
 
 def _estimate(units: ScannedUnits, options: RunOptions, reading: float) -> dict[str, Any]:
     method, n, d = method_for(options.metric), len(units.ids), units.dimension
-    pairs, k = n * (n - 1) // 2, options.neighbors_needed(n)
-    whole = options.job.matrix or uses_matrix(n, options.metric)
-    if not options.metric.blend.shape:
-        least = most = 0
-    elif whole:
-        least = most = pairs
-    elif method.cheap:
-        least, most = n * k, n * min(n - 1, k * _MOST_CANDIDATES_PER_NEIGHBOR)
-    else:  # how many pairs the bounds rule out is known only once some are solved
-        least, most = n * k // 2, pairs
-    client = active_client()
-    cores = (client and sum(client.nthreads().values())) or local_threads()
-    searching = 0 if whole else _SEARCH_SECONDS * k * n**_SEARCH_GROWTH / cores
-    mapping = n * (_MAP_SECONDS_PER_UNIT / local_threads() + _SERIAL_SECONDS_PER_UNIT)
-    fixed = _START_SECONDS + reading + searching + mapping
-    per_pair = _pair_seconds(units, method) / cores if most else 0
-    solving = largest_pair(units, method)[2] * (1 if client else cores)
-    stored = 8 * n * n if whole else 16 * n * k if method.cheap else 24 * most
-    written = 8 * int(units.sizes.sum()) * (d + 1) + n * (12 * k + 8 * d * d + 200) + 4 * 2**20
+    pairs, k, cores = n * (n - 1) // 2, options.neighbors_needed(n), expected_cores()
+    scanning = float((units.sizes * d * (1e-8 + 3e-10 * np.minimum(units.sizes, d))).sum())
+    quick = scanning < _QUICK_SECONDS and moment_bytes(units) < _QUICK_BYTES
+    if quick:
+        _ = units.moments  # refuses impossible values, as the run would
+    work = _distance_work(units, options, method, quick)
+    summaries = method.vector_seconds(units.sizes, d).sum() * bool(options.metric.blend.shape)
+    auto = [each / cores for each in auto_seconds(units, options.metric, options.clusters)]
+    fixed = _START_SECONDS + reading + (scanning + summaries) / min(cores, n)
+    fixed += n * (_MAP_SECONDS_PER_UNIT / local_threads() + _SERIAL_SECONDS_PER_UNIT)
+    fixed += _SECONDS_PER_COVARIANCE_ENTRY * n * d * d
+    stored = 8 * n * n if work.whole else 16 * n * k if method.cheap else 24 * work.pairs[1]
+    written = 8 * int(units.sizes.sum()) * (d + 1) + 4 * 2**20
+    written += n * (12 * k + 8 * d * d + 8 * method.vector_size(d) + 200)
     return {
         "pairs": pairs,
-        "pairs_to_solve": [least, most],
+        "pairs_to_solve": list(work.pairs),
         "cores": cores,
-        "seconds": [fixed + count * per_pair for count in (least, most)],
-        "memory_bytes": int(_START_BYTES + solving + n * (k * _BYTES_PER_NEIGHBOR + 32 * d * d)),
+        "seconds": [
+            float(fixed + solving / min(cores, pairs) + choosing)
+            for solving, choosing in zip(work.seconds, auto, strict=True)
+        ],
+        "auto_seconds": auto,
+        "memory_bytes": peak_bytes(units, options),
         "disk_bytes": stored + written + options.job.matrix * CSV_BYTES_PER_DISTANCE * n * n,
     }
 
 
-def _pair_seconds(units: ScannedUnits, method: Method) -> float:
+class _Work(NamedTuple):
+    """The least and the most that the distances take."""
+
+    pairs: tuple[int, int]
+    seconds: tuple[float, float]  # on one core
+    whole: bool  # whether the matrix is stored
+
+
+def _distance_work(units: ScannedUnits, options: RunOptions, method: Method, quick: bool) -> _Work:
+    n, metric = len(units.ids), options.metric
+    pairs, k = n * (n - 1) // 2, options.neighbors_needed(n)
+    searching = _SEARCH_SECONDS * k * n**_SEARCH_GROWTH
+    if not metric.blend.shape:
+        return _Work((0, 0), (searching, searching), False)
+    each = _pair_seconds(units, method, quick)
+    if options.job.matrix:
+        return _Work((pairs, pairs), (pairs * each,) * 2, True)
+    least = min(n * k // 2, pairs)
+    if method.cheap and quick:
+        whole, seconds = route_of(units, units.fitted(metric), k)
+        return _Work((pairs if whole else least, pairs), (seconds, seconds), whole)
+    # How many pairs the bounds rule out is known only once some are solved.
+    bounded = not method.cheap or method.bound().tight
+    least = least if bounded else pairs
+    seconds = (searching + least * each, searching + pairs * each)
+    return _Work((least, pairs), seconds, uses_matrix(n, metric))
+
+
+def _pair_seconds(units: ScannedUnits, method: Method, quick: bool) -> float:
     """Return the model's mean time per pair, corrected by solving a second's worth of pairs."""
     d = units.dimension
     modelled = method.mean_pair_seconds(units.sizes, d)
-    if method.cheap:
+    if method.cheap or not quick:
         return modelled
     chosen = np.random.default_rng(0).permutation(len(units.ids))[:64]
     second, first = (chosen[side] for side in np.tril_indices(len(chosen), -1))

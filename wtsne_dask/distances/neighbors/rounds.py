@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from wtsne_dask.distances.neighbors.question import Found, Question
-from wtsne_dask.distances.neighbors.search import Search, bures_seconds
+from wtsne_dask.distances.neighbors.search import Search, build_seconds, bures_seconds
 from wtsne_dask.distances.pairs import PairSolver
 from wtsne_dask.distances.workload import DISPATCH_SECONDS, task_seconds
 from wtsne_dask.kernels.search.heaps import NOBODY, Heaps
@@ -100,7 +100,8 @@ def _bound_search(question: Question, members: np.ndarray) -> Search:
     units, blend, ledger = question.units, question.method.bound().blend, question.ledger
     # Release 1.0.0 always took the method's bound. A looser one would add to its finished work.
     begun = ledger is not None and (ledger.folder / "pairs").exists()
-    dear = blend.shape and _BOUNDS_PER_PAIR * bures_seconds(units) > question.pair_seconds
+    each = _BOUNDS_PER_PAIR * bures_seconds(units) + build_seconds(units, blend) / question.pairs
+    dear = blend.shape and each > question.pair_seconds
     return (Search.by_spreads if dear and not begun else Search.build)(units, blend, members)
 
 

@@ -20,9 +20,10 @@ from wtsne_dask.options.metric import Blend, Metric
 _VALUES_PER_PASS = 2**21
 _TRIAL_QUERIES = 64
 # Measured: one coordinate of one member of a leaf, a candidate's way through the heaps, a unit's
-# place in the tree, and what a listed pair and a covariance's root cost in pairs of a tile.
+# place in the tree, and what a listed pair costs in pairs of a tile.
 _COORDINATE_SECONDS, _CANDIDATE_SECONDS, _PLACE_SECONDS = 1.6e-10, 6e-8, 2e-6
-_LISTED_PAIR, _ROOT = 1.5, 40
+_LISTED_PAIR = 1.5
+_WIDEST_ROOT = 8  # features for each column of the factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,8 +109,12 @@ def bures_seconds(units: Summaries) -> float:
 
 
 def build_seconds(units: Summaries, blend: Blend) -> float:
-    """Estimate the time of `Search.build`."""
-    return len(units) * (_PLACE_SECONDS + (_ROOT * bures_seconds(units) if blend.shape else 0))
+    """Estimate the time of `Search.build`; infinite if the roots would dwarf the factors."""
+    n, d, columns = units.moments.factor.shape
+    if blend.shape and d > _WIDEST_ROOT * columns:
+        return np.inf
+    root = 1e-7 * d**2 + 1e-9 * d**2 * columns
+    return n * (_PLACE_SECONDS + root * bool(blend.shape))
 
 
 def first_copies(keys: list[np.ndarray], among: range, most: int) -> np.ndarray:
@@ -135,7 +140,8 @@ def _points(units: Summaries, blend: Blend) -> tuple[np.ndarray, np.ndarray]:
     """Return points whose squared distances bound the units' from above, and the tree's shares."""
     moments, factors, (mean_factor, shape_factor) = units.moments, units.moments.factor, blend
     n, d = moments.mean.shape
-    diagonal = np.count_nonzero(factors) == np.count_nonzero(factors.diagonal(0, 1, 2))
+    entries = np.count_nonzero(factors.diagonal(0, 1, 2))
+    diagonal = factors.shape[2] == d and np.count_nonzero(factors) == entries
     means = d if mean_factor else 0
     shapes = (d if diagonal else d * (d + 1) // 2) if shape_factor else 0
     doubts = 0 if units.doubt is None else 2

@@ -1,0 +1,41 @@
+"""The memory that a run will need, from the sizes of its units alone."""
+
+import numpy as np
+
+from wtsne_dask.distances.limits import largest_pair
+from wtsne_dask.distances.methods import method_for
+from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.execution.tasks import active_client, local_threads
+from wtsne_dask.options.run import RunOptions
+
+# Fitted to the runs of the benchmarks `dry_run` and `million`, and rounded up.
+_START_BYTES = 620 * 2**20
+_BYTES_PER_NEIGHBOR, _BYTES_PER_UNIT = 40, 2000
+_VALUES_PER_SCAN = 2**21
+_MOST_LOADED = 5000  # units of a matrix; a larger one is checked by itself, or stays on disk
+
+
+def moment_bytes(units: ScannedUnits) -> int:
+    """Return the size of all units' covariance factors."""
+    d = units.dimension
+    return 8 * len(units.ids) * d * int(np.clip(units.sizes.max() - 1, min(d, 30), d))
+
+
+def peak_bytes(units: ScannedUnits, options: RunOptions) -> int:
+    """Estimate the most that this process will hold, erring high. A cluster's workers are apart."""
+    n, d, method = len(units.ids), units.dimension, method_for(options.metric)
+    rows = 8 * int(units.sizes.sum()) * (d + 1)
+    threads = 0 if active_client() else min(local_threads(), n * (n - 1) // 2)
+    reading = 4 * min(rows, 8 * (_VALUES_PER_SCAN + int(units.sizes.max()) * d))
+    tasks = threads * max(reading, largest_pair(units, method)[2])
+
+    held = 3 * moment_bytes(units) + 2 * 8 * n * d * d  # the result has each unit's covariance
+    held += n * (_BYTES_PER_UNIT + _BYTES_PER_NEIGHBOR * options.neighbors_needed(n))
+    held += rows * (units.dataset["samples"].chunks is None)
+    if options.metric.blend.shape:
+        held += int(1.5 * 8 * n * method.vector_size(d))
+    if options.job.matrix:
+        held += 16 * min(n, _MOST_LOADED) ** 2
+    if options.checks.bootstrap or options.checks.permutations:
+        held += rows * (1 + 2 * threads)
+    return int(_START_BYTES + held + tasks)
