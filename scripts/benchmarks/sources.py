@@ -46,9 +46,7 @@ def result(job: str, seconds: float, peak: float) -> Result:
 def read_grid(store: Path) -> tuple[float, float]:
     """The first variable is the time step, and is NaN over a band of land."""
     shape, rng = tuple(GRID.values()), da.random.default_rng(0)
-    arrays = {
-        name: (list(GRID), rng.random(shape, chunks=CHUNKS)) for name in VARIABLES
-    }
+    arrays = {name: (list(GRID), rng.random(shape, chunks=CHUNKS)) for name in VARIABLES}
     grid = xr.Dataset(arrays, {dim: np.arange(n, dtype=np.float32) for dim, n in GRID.items()})
     first = VARIABLES[0]
     grid[first] = (0 * grid[first] + grid["time"]).where(grid["lat"] >= LAND_ROWS)

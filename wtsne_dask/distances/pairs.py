@@ -43,7 +43,7 @@ class PairSolver:
             )
 
         # Appends from several hosts may overwrite each other, so on a cluster the client writes.
-        journal = ledger and ledger.journal
+        journal = None if ledger is None else ledger.journal
         by_tasks, by_client = (journal, None) if active_client() is None else (None, journal)
         for number, solved in self.run(
             _solve_batch,

@@ -98,7 +98,7 @@ def covariance_factors(
 def _triangle(rows: np.ndarray) -> np.ndarray:
     """Return the lower triangle L with LLᵀ = rowsᵀ rows, and no negative diagonal entry."""
     with one_blas_thread():
-        upper = np.linalg.qr(rows, mode="r")
+        upper = np.asarray(np.linalg.qr(rows, mode="r"))
     return upper.T * np.where(upper.diagonal() < 0, -1, 1)
 
 

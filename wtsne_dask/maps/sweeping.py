@@ -36,7 +36,7 @@ from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.mapping import MapOptions
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.options.sweep import SweepOptions
-from wtsne_dask.store.format import StorePath
+from wtsne_dask.store.files import StorePath
 from wtsne_dask.units.attributes import portable
 from wtsne_dask.units.layout import check_enough_units, text_array
 

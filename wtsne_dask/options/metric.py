@@ -40,8 +40,9 @@ class CommonOptions:
     """The options of every method."""
 
     method: str = option(
-        "gaussian", "gaussian (from means and covariances), exact (optimal transport) "
-        "or sliced (transport along lines, for large units)"
+        "gaussian",
+        "gaussian (from means and covariances), exact (optimal transport) "
+        "or sliced (transport along lines, for large units)",
     )
     lam: float = option(
         0.5,

@@ -15,12 +15,12 @@ from wtsne_dask.distances.workload import expected_cores
 from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.execution.tasks import local_threads
 from wtsne_dask.options.run import RunOptions
-from wtsne_dask.pipeline.folder import OutputFolder
 from wtsne_dask.pipeline.footprint import moment_bytes, peak_bytes
 from wtsne_dask.pipeline.intake import take_in
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
 from wtsne_dask.pipeline.summary import start_record
 from wtsne_dask.store.files import STORE_NAME
+from wtsne_dask.store.folder import OutputFolder
 from wtsne_dask.store.format import writing
 from wtsne_dask.uncertainty.resolution import auto_seconds
 
@@ -104,8 +104,8 @@ def _distance_work(units: ScannedUnits, options: RunOptions, method: Method, qui
     # How many pairs the bounds rule out is known only once some are solved.
     bounded = not method.cheap or method.bound().tight
     least = least if bounded else pairs
-    seconds = (searching + least * each, searching + pairs * each)
-    return _Work((least, pairs), seconds, uses_matrix(n, metric))
+    times = (searching + least * each, searching + pairs * each)
+    return _Work((least, pairs), times, uses_matrix(n, metric))
 
 
 def _pair_seconds(units: ScannedUnits, method: Method, quick: bool) -> float:

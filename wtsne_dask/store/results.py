@@ -8,7 +8,7 @@ import xarray as xr
 import zarr
 
 from wtsne_dask.errors import InputError
-from wtsne_dask.store.files import STORE_NAME, StorePath, local_path, store_in
+from wtsne_dask.store.files import StorePath, local_path, store_in
 from wtsne_dask.store.format import (
     DAMAGE,
     ensure_group,
@@ -18,8 +18,6 @@ from wtsne_dask.store.format import (
     writing,
 )
 from wtsne_dask.store.units import open_units
-
-__all__ = ["STORE_NAME"]
 
 
 def save_group(store: StorePath, name: str, dataset: xr.Dataset) -> None:

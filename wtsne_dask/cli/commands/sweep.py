@@ -44,7 +44,7 @@ def execute(args: Namespace) -> None:
     from wtsne_dask.cli.workers import workers
     from wtsne_dask.pipeline.sweep_run import sweep_run, sweep_table
     from wtsne_dask.progress import showing
-    from wtsne_dask.store.results import store_in
+    from wtsne_dask.store.files import store_in
 
     store = store_in(args.source)
     if store.exists() and args.out is not None and store.parent.resolve() != args.out.resolve():

@@ -78,7 +78,8 @@ def find_nearest(question: Question, digests: np.ndarray) -> Found:
             heaps.position[rows] = table[:, 1 : 1 + k]
             heaps.distance[rows] = table[:, 1 + width : 1 + width + k]
 
-    kept = ledger and Batches.open(ledger.folder, f"nearest-{float(method.metric.lam)!r}")
+    name = f"nearest-{float(method.metric.lam)!r}"
+    kept = None if ledger is None else Batches.open(ledger.folder, name)
     for table in kept or ():
         keep(table)
     todo, measured = queries.start + np.flatnonzero(heaps.position[:, 0] == NOBODY), 0

@@ -48,7 +48,8 @@ def nearest_by_scan(question: Question, finished: Batches | None) -> Found:
     """Measure each pair of a query and a member once, and add the lists to `finished`."""
     units, method, members, queries, k, ledger, run, cores = question
     tiles = _stored_tiles(question)
-    kept = ledger and Batches.open(ledger.folder, f"scan-{float(method.metric.lam)!r}-{k}")
+    name = f"scan-{float(method.metric.lam)!r}-{k}"
+    kept = None if ledger is None else Batches.open(ledger.folder, name)
     saved = next((_Progress.from_table(table, len(queries), k) for table in kept or ()), None)
     longer = max(len(members), len(queries))
     side = tiles.side if tiles else side_for(longer, _pair_seconds(question), cores, question.pairs)
@@ -99,8 +100,9 @@ def _rank_tile(
     columns: range,
 ) -> tuple[list[tuple[int, Heaps]], int]:
     """Return the tile's k nearest for the queries along each edge, and the pairs measured."""
-    shape2 = tiles and tiles.read_either(rows.start // tiles.side, columns.start // tiles.side)
-    measured = 0
+    shape2, measured = None, 0
+    if tiles is not None:
+        shape2 = tiles.read_either(rows.start // tiles.side, columns.start // tiles.side)
     if shape2 is None:
         shape2 = method.tile(units, rows, columns).squared
         pairs = len(rows) * (len(rows) - 1) // 2 if rows == columns else len(rows) * len(columns)

@@ -44,11 +44,12 @@ def solve_pairs(a: np.ndarray, b: np.ndarray, first: np.ndarray, second: np.ndar
             for pairs in np.split(alike, range(_PAIRS_PER_CALL, len(alike), _PAIRS_PER_CALL)):
                 about = (each[pairs] for each in (first, second, ranks, lead, norms))
                 shared[pairs] = _nuclear_norms(a, b, *about, size, work)
-        for pair in np.flatnonzero(needed & ~in_lanes):
+        for pair in np.flatnonzero(needed & ~in_lanes).tolist():
             one, other = factors(pair)
             shared[pair] = np.linalg.svd(one.T @ other, compute_uv=False).sum()
         squared = np.where(lead == 0, 0.0, traces - 2 * shared)
-        for pair in np.flatnonzero(needed & (squared <= traces * sizes * CANCELLATION + UNDERFLOW)):
+        cancelled = needed & (squared <= traces * sizes * CANCELLATION + UNDERFLOW)
+        for pair in np.flatnonzero(cancelled).tolist():
             squared[pair] = _aligned_gap(*factors(pair))
     squared[diagonal] = _diagonal_gaps(a, b, first[diagonal], second[diagonal])
     return squared

@@ -14,8 +14,7 @@ f32 = np.float32
 _LANE_NUMBERS = np.arange(LANES, dtype=f32)
 
 
-@intrinsic
-def _points_at(_: Any, points: Any, units: Any, start: Any) -> Any:
+def _gather_points(_: Any, points: Any, units: Any, start: Any) -> Any:
     """Return the x and the y of points[units[start : start + LANES]], with one load a point."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -30,6 +29,9 @@ def _points_at(_: Any, points: Any, units: Any, start: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, axes)
 
     return types.UniTuple(Vector(types.float32), 2)(points, units, types.int64), emit
+
+
+_points_at: Any = intrinsic(_gather_points)
 
 
 @kernel()

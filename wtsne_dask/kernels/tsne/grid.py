@@ -64,7 +64,7 @@ def sample(
                 level, slope = level + down[i] * node, slope + fall[i] * node
             value += across[j] * level
             slope_x, slope_y = slope_x + across[j] * slope, slope_y + tilt[j] * level
-        total += value
+        total += float(value)
         push[at, 0], push[at, 1] = scale * slope_x, scale * slope_y
     return total
 

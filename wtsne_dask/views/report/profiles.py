@@ -68,7 +68,7 @@ class Profiles:
                     "effect": value["effect"][at],
                     "byChance": value["by_chance"][at],
                 }
-                | {side: own.trait(key, value[side][at]) for side in ("inside", "outside")}
+                | {side: own.trait(key, float(value[side][at])) for side in ("inside", "outside")}
                 for at, key in np.ndenumerate(value["trait"])
                 if key
             ],
