@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -21,6 +23,17 @@ def test_signatures_and_flags_are_as_recorded():
 
 def test_the_stub_shows_todays_signatures():
     assert STUB.read_text(encoding="utf-8") == stub()
+
+
+def test_a_type_checker_sees_the_keywords(tmp_path):
+    script = "import wtsne_dask as wt\nwt.neighbors(wt.simulate_units(), 5, shrink=True, lamb=1)\n"
+    quick = ["--cache-dir", tmp_path, "--follow-imports=skip", "--ignore-missing-imports"]
+    (tmp_path / "script.py").write_text(script)
+    shutil.copy(STUB, tmp_path / "wtsne_dask.pyi")
+    command = [sys.executable, "-m", "mypy", *quick, "script.py", "wtsne_dask.pyi"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    (error,) = [line for line in said.splitlines() if line.startswith("script.py:2: error")]
+    assert 'Unexpected keyword argument "lamb"' in error
 
 
 def test_bad_input_is_a_value_error():

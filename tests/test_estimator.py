@@ -54,3 +54,29 @@ def test_errors():
         wt.WassersteinTSNE().transform(CLOUDS)
     with pytest.raises(wt.InputError, match="q must"):
         wt.WassersteinTSNE(q=5).fit(CLOUDS)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [float(number) for number in range(30)],
+        list(pd.date_range("2024-01-01", periods=30)),
+        [(number // 3, "abc"[number % 3]) for number in range(30)],
+    ],
+    ids=["floats", "dates", "tuples"],
+)
+def test_a_mapping_gets_a_row_for_each_of_its_keys(keys):
+    model, mapping = wt.WassersteinTSNE(perplexity=5), dict(zip(keys, CLOUDS, strict=True))
+    embedding = model.fit_transform(mapping)
+    assert list(embedding.index) == keys
+    np.testing.assert_array_equal(model.transform({keys[11]: CLOUDS[11]}), embedding.iloc[[11]])
+
+
+def test_it_clusters_names_its_output_and_can_be_plotted():
+    model = wt.WassersteinTSNE(perplexity=5, resolution=1).set_output(transform="pandas")
+    clusters = model.fit_predict(CLOUDS)
+    assert clusters.nunique() > 1 and clusters.equals(model.labels_)
+    assert list(model.transform(CLOUDS[:2])) == list(model.get_feature_names_out()) == ["x", "y"]
+    ax = wt.plot_map(model.embedding_, color=clusters)
+    drawn = np.concatenate([marks.get_offsets() for marks in ax.collections])
+    assert sorted(map(tuple, drawn)) == sorted(map(tuple, model.embedding_.values))

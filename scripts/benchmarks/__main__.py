@@ -10,7 +10,7 @@ from pathlib import Path
 from wtsne_dask.errors import InputError
 
 # These take many minutes each, and run only when named.
-LONG = ("million", "ingest", "sources", "kills")
+LONG = ("million", "ingest", "sources", "kills", "dry_run", "limited", "large_map", "exact_large")
 
 
 def available() -> dict[str, str]:
@@ -47,7 +47,7 @@ def main() -> int:
         parser.error(f"unknown benchmarks: {', '.join(sorted(unknown))}")
     if args.list:
         for name, about in known.items():
-            print(f"{name:12} {about}{' (only when named)' if name in LONG else ''}")
+            print(f"{name:15} {about}{' (only when named)' if name in LONG else ''}")
         return 0
     missed = False
     print("| job | measured | target | |\n|---|---|---|---|")

@@ -1,4 +1,4 @@
-"""A simulation: an exact job of a core-hour on the real scheduler, with 256 cores that sleep."""
+"""A simulation: exact neighbours of a core-hour on the real scheduler, with 256 threads asleep."""
 
 import time
 from collections.abc import Iterator
@@ -18,8 +18,7 @@ from wtsne_dask.kernels.bures import bures_pairs
 from wtsne_dask.kernels.transport import Solved
 
 PROCESSES, THREADS, K = 2, 128, 90
-# The election's bounds leave a third of its pairs, so these make a core-hour of either job.
-PAIR_SECONDS = {"matrix": 0.043, "neighbours": 0.13}
+PAIR_SECONDS = 0.13  # the election's bounds leave a third of its pairs, so this makes a core-hour
 
 
 class Sleeping(Exact):
@@ -46,10 +45,6 @@ def measure(folder: Path) -> Iterator[Result]:
     wt.save_units(election(folder), folder / "units.zarr")
     units, cores = wt.open_units(folder / "units.zarr"), PROCESSES * THREADS
     METHODS["sleeping"] = Sleeping
-    jobs = {
-        "matrix": lambda store: wt.distance_matrix(units, method="sleeping", store=store),
-        "neighbours": lambda store: wt.neighbors(units, K, method="sleeping", store=store),
-    }
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(
@@ -61,24 +56,20 @@ def measure(folder: Path) -> Iterator[Result]:
         ) as cluster,
         Client(cluster),
     ):
-        for name, job in jobs.items():
-            Sleeping.seconds = 2e-4
-            job(folder / f"{name}-kernels-loaded.zarr")
-            Sleeping.seconds, store = PAIR_SECONDS[name], folder / f"{name}.zarr"
-            start = time.perf_counter()
-            work = job(store).attrs["pairs_solved"] * Sleeping.seconds
-            seconds = time.perf_counter() - start
-            # Many cores may solve pairs that one would have ruled out. Those are no gain.
-            needed = work if name == "matrix" else pairs_on_one_core(units) * PAIR_SECONDS[name]
-            share = needed / cores / seconds
-            measured = f"{share:.0%} ({duration(seconds)} for {duration(needed)} of work)"
-            label = f"simulated: exact {name} on {PROCESSES} × {THREADS} sleeping cores"
-            yield Result(label, measured, "≥ 70%", share >= 0.7)
-        files = sum(1 for _ in store.rglob("*")) * 3600 / work
-        yield Result(
-            "inodes per core-hour of exact neighbours", f"{files:.0f}", "< 500", files < 500
-        )
+        Sleeping.seconds = 2e-4
+        wt.neighbors(units, K, method="sleeping")  # loads the kernels
+        Sleeping.seconds, store, start = PAIR_SECONDS, folder / "work.zarr", time.perf_counter()
+        solved = wt.neighbors(units, K, method="sleeping", store=store).attrs["pairs_solved"]
+        seconds = time.perf_counter() - start
+        # Many cores may solve pairs that one would have ruled out. Those are no gain.
+        needed = pairs_on_one_core(units) * PAIR_SECONDS
     del METHODS["sleeping"]
+    share = needed / cores / seconds
+    measured = f"{share:.0%} efficiency ({duration(seconds)} for {duration(needed)} of work)"
+    job = f"exact neighbours, {PROCESSES} workers of {THREADS} threads (simulation)"
+    yield Result(job, measured, "≥ 70%", share >= 0.7)
+    files = sum(1 for _ in store.rglob("*")) * 3600 / (solved * PAIR_SECONDS)
+    yield Result("their inodes per core-hour", f"{files:.0f}", "< 500", files < 500)
 
 
 def pairs_on_one_core(units: xr.Dataset) -> int:

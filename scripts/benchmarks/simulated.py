@@ -1,14 +1,11 @@
-"""The simulated units of the scale benchmarks, and a way to measure a whole process."""
+"""The simulated units of the scale benchmarks."""
 
-import json
-import os
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
+import jobs
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -57,21 +54,13 @@ def measured_run(
 
     `code` is a folder with another version of the package.
     """
-    table, out = folder / f"{units}.parquet", Path(tempfile.mkdtemp(dir=folder))
-    # Written by another process: a child's peak counts its parent's memory at the fork.
-    if not table.exists():
+    table = folder / f"{units}.parquet"
+    if not table.exists():  # by another process, which gives the memory back
         subprocess.run([sys.executable, __file__, str(units), table], check=True)
-    command = ["-m", "wtsne_dask", "run", str(table), "--unit", "id", "--label", "class"]
-    start = time.perf_counter()
-    # `python -m` looks in its working folder first.
-    process = subprocess.Popen(
-        [sys.executable, *command, "-o", out], stdout=subprocess.DEVNULL, cwd=code
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"the run of {units:,} units failed")
-    return seconds, usage.ru_maxrss * 1024, json.loads((out / "summary.json").read_bytes())
+    outcome = jobs.run(table, ["--unit", "id", "--label", "class"], code=code)
+    if outcome.status:
+        raise RuntimeError(outcome.said)
+    return outcome.seconds, outcome.peak, outcome.summary
 
 
 def stage_times(summary: dict[str, Any]) -> str:

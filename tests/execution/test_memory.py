@@ -2,9 +2,13 @@
 
 import subprocess
 import sys
+import tracemalloc
 
+import numpy as np
 import pytest
 
+import wtsne_dask as wt
+from tests.support import random_clouds, units_from
 from wtsne_dask.execution import memory
 
 GIB = 2**30
@@ -66,3 +70,25 @@ def test_an_rlimit_counts(kind):
     )
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert said == "2.00 GiB (the process's ulimit)\n"
+
+
+def test_a_run_that_cannot_fit_is_refused_with_the_limit_and_keeps_the_last(cgroups, tmp_path):
+    small, wide = (units_from(random_clouds(12, d, sizes=(3, 4))) for d in (2, 3000))
+    cgroups("0::/job", {"job/memory.max": 2 * GIB})
+    before = wt.run(small, out=tmp_path / "out")
+    with pytest.raises(wt.InputError, match=r"3,000 features .* 2\.00 GiB \(the cgroup's limit"):
+        wt.run(wide, out=tmp_path / "out")
+    assert wt.open_run(tmp_path / "out")["embedding"].equals(before["embedding"])
+    summary = wt.run(wide, out=tmp_path / "out", dry_run=True).attrs["summary"]
+    assert summary["estimate"]["memory_bytes"] > 2 * GIB
+    assert any("would be refused" in warning for warning in summary["warnings"])
+
+
+def test_a_dry_run_of_many_features_forms_no_covariance(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(3, 20, 5000))
+    wt.run(units_from(rows[:, :, :2]), out=tmp_path, dry_run=True)  # imports and kernels
+    tracemalloc.start()
+    wt.run(units_from(rows), out=tmp_path, dry_run=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 5000**2 / 2

@@ -1,18 +1,34 @@
 """The memory that a run will need, from the sizes of its units alone."""
 
 import numpy as np
+from dask.utils import format_bytes
 
 from wtsne_dask.distances.limits import largest_pair
 from wtsne_dask.distances.methods import method_for
 from wtsne_dask.distances.scanned import ScannedUnits
+from wtsne_dask.execution.memory import machine_memory, memory_limit
 from wtsne_dask.execution.tasks import active_client, local_threads
 from wtsne_dask.options.run import RunOptions
 
-# Fitted to the runs of the benchmarks `dry_run` and `million`, and rounded up.
+# Fitted to the runs of the benchmarks `dry_run`, `limited` and `million`, and rounded up.
 _START_BYTES = 620 * 2**20
 _BYTES_PER_NEIGHBOR, _BYTES_PER_UNIT = 40, 2000
 _VALUES_PER_SCAN = 2**21
 _MOST_LOADED = 5000  # units of a matrix; a larger one is checked by itself, or stays on disk
+_MOST_OVERESTIMATE = 2
+
+
+def lack_of_memory(units: ScannedUnits, options: RunOptions) -> str | None:
+    """Say why the run will not fit, if so. Only a limit that kills the job is taken strictly."""
+    needed, limit, room = peak_bytes(units, options), memory_limit(), machine_memory()
+    if needed <= room * (1 if limit.imposed else _MOST_OVERESTIMATE):
+        return None
+    reserved = f", of which libraries reserve {format_bytes(limit.unusable)}" * bool(limit.unusable)
+    return (
+        f"A run of {len(units.ids):,} units with {units.dimension:,} features needs about "
+        f"{format_bytes(needed)} of memory, and there is {limit}{reserved}. Ask for more, or use "
+        "fewer features, fewer threads (DASK_NUM_WORKERS) or a lower --perplexity."
+    )
 
 
 def moment_bytes(units: ScannedUnits) -> int:

@@ -18,6 +18,7 @@ from wtsne_dask.findings.conclusions import refuse_impossible_findings
 from wtsne_dask.options.run import RunOptions
 from wtsne_dask.options.table import TableOptions
 from wtsne_dask.pipeline.folder import units_basis
+from wtsne_dask.pipeline.footprint import lack_of_memory
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
 from wtsne_dask.pipeline.reading import read_units
 from wtsne_dask.schema import ROW_VARIABLES, UNIT_VARIABLES, Notes, Reading
@@ -61,11 +62,7 @@ def take_in(
     shutil.rmtree(scratch, ignore_errors=True)
     try:
         candidate = scratch / store.name
-        if given is None:
-            read_units(source, options=options.table, store=candidate)
-        else:
-            save_units(given, candidate)
-        units = _accept(open_units(candidate), options, store)
+        units = _accept(_stored(source, given, options.table, candidate), options, store)
         removed = OutputFolder(store.parent).keep_only(units_basis(units), partly=True)
         if notes is not None:
             notes.warnings += removed
@@ -74,6 +71,20 @@ def take_in(
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
     return units.moved_to(open_units(store))
+
+
+def look_at(source: Any, options: RunOptions, scratch: Path) -> ScannedUnits:
+    """Return the units for a dry run: stored in `scratch`, and checked by their sizes alone."""
+    given = _ready_made(source, options.table)
+    return _check_sizes(_stored(source, given, options.table, scratch), options, scratch)
+
+
+def _stored(source: Any, given: xr.Dataset | None, options: TableOptions, at: Path) -> xr.Dataset:
+    if given is None:
+        read_units(source, options=options, store=at)
+    else:
+        save_units(given, at)
+    return open_units(at)
 
 
 def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
@@ -100,6 +111,14 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
 
 
 def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> ScannedUnits:
+    units = _check_sizes(dataset, options, store)
+    if lack := lack_of_memory(units, options):
+        raise InputError(lack)
+    _ = units.moments  # reads every row, which finds damage and impossible values now
+    return units
+
+
+def _check_sizes(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> ScannedUnits:
     units = ScannedUnits(dataset)
     n = len(units.ids)
     check_enough_units(n)
@@ -110,7 +129,6 @@ def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> Sca
     refuse_impossible_checks(units, options)
     refuse_impossible_findings(dataset, options)
     check_views(options.views, dataset)
-    _ = units.moments  # reads every row, which finds damage and impossible values now
     return units
 
 

@@ -15,8 +15,8 @@ from wtsne_dask.distances.workload import expected_cores
 from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.execution.tasks import local_threads
 from wtsne_dask.options.run import RunOptions
-from wtsne_dask.pipeline.footprint import moment_bytes, peak_bytes
-from wtsne_dask.pipeline.intake import take_in
+from wtsne_dask.pipeline.footprint import lack_of_memory, moment_bytes, peak_bytes
+from wtsne_dask.pipeline.intake import look_at
 from wtsne_dask.pipeline.outputs import CSV_BYTES_PER_DISTANCE
 from wtsne_dask.pipeline.summary import start_record
 from wtsne_dask.store.files import STORE_NAME
@@ -43,9 +43,11 @@ def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.D
         writing(Path(scratch) / STORE_NAME) as store,
     ):
         start = time.perf_counter()
-        units = take_in(source, options, store)
+        units = look_at(source, options, store)
         estimate = _estimate(units, options, time.perf_counter() - start)
+        lack = lack_of_memory(units, options)
     record = start_record(source, units.dataset, options, None)
+    record.notes.warnings += [f"Here it would be refused. {lack}"] if lack else []
     record.notes.measures["estimate"] = estimate
     return units.dataset[["row_size"]].assign_attrs(summary=record.summary())
 

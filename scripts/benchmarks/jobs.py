@@ -1,0 +1,63 @@
+"""Whole runs of many shapes, each measured as a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import wtsne_dask as wt
+
+# A child's peak counts its parent's memory at the fork, so a small process stands between.
+_METER = """import os, subprocess, sys
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(os.waitstatus_to_exitcode(status), usage.ru_maxrss * 1024)"""
+
+
+class Outcome(NamedTuple):
+    status: int
+    seconds: float
+    peak: int
+    said: str
+    summary: dict[str, Any]
+
+
+def stored(clouds: Iterable[np.ndarray], folder: Path) -> Path:
+    """Save clouds as a store of units."""
+    store = Path(tempfile.mkdtemp(dir=folder)) / "units.zarr"
+    wt.read_units(dict(enumerate(clouds)), store=store)
+    return store
+
+
+def run(
+    source: Path,
+    flags: Sequence[str],
+    *,
+    before: Sequence[str] = (),
+    code: Path | None = None,
+) -> Outcome:
+    """Run `wtsne run` into a new folder.
+
+    `before` is a command that starts it, and `code` a folder with another version of the package.
+    """
+    with tempfile.TemporaryDirectory(dir=source.parent) as out:
+        # `python -m` looks in its working folder first.
+        command = [*before, sys.executable, "-m", "wtsne_dask", "run", source, *flags, "-o", out]
+        start = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-c", _METER, *map(os.fspath, command)],
+            capture_output=True,
+            text=True,
+            check=True,
+            cwd=code,
+        )
+        seconds, (status, peak) = time.perf_counter() - start, map(int, done.stdout.split())
+        summary = {} if status else json.loads(Path(out, "summary.json").read_bytes())
+    return Outcome(status, seconds, peak, done.stderr, summary)
