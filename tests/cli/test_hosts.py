@@ -22,9 +22,9 @@ IMPATIENT = {
     "DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP": "12s",
     "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "10s",
 }
-# Stands in for Slurm: job N runs on host N.
+# Stands in for Slurm: job N runs on host N. Jobs come at once, and only one can make a folder.
 SBATCH = """#!/bin/sh
-number=$(( $(cat {count} 2>/dev/null || echo 0) + 1 )); echo $number > {count}
+number=1; until mkdir {count}$number 2>/dev/null; do number=$((number + 1)); done
 {ip} netns exec {switch}-$number sh -c "$(cat "$1")" </dev/null >/dev/null 2>&1 &
 echo "Submitted batch job $!"
 """
@@ -82,7 +82,7 @@ def hosts():
 
 def test_a_worker_is_cut_off_and_comes_back_and_another_does_not(hosts, election, tmp_path):
     sbatch = SBATCH.format(
-        count=shlex.quote(str(tmp_path / "jobs")), ip=hosts.prefix(0)[0], switch=hosts.switch
+        count=shlex.quote(str(tmp_path / "job")), ip=hosts.prefix(0)[0], switch=hosts.switch
     )
     for name, script in (("sbatch", sbatch), ("scancel", "#!/bin/sh\n")):
         (tmp_path / name).write_text(script)

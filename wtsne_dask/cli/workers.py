@@ -49,7 +49,7 @@ def workers(options: WorkerOptions, submit: bool = True) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(dask.config.set({k: v for k, v in settings.items() if v}))
         # Dask logs each lost connection with its traceback. What it means, we say ourselves.
-        for log in map(logging.getLogger, ("distributed", "tornado")):
+        for log in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
         # A queue ends a job with SIGTERM. Unwinding as for Ctrl-C cancels our own jobs.
