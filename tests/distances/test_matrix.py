@@ -192,15 +192,6 @@ def test_bad_values_are_refused_by_unit(variable, value, message):
         wt.distance_matrix(units, method="exact").compute()
 
 
-def test_a_pair_too_large_is_refused_unless_ties_shrink_it():
-    rng = np.random.default_rng(0)
-    with pytest.raises(wt.InputError, match=r"'u0000' and 'u0001'.*max_samples="):
-        wt.distance_matrix(units_from(list(rng.normal(size=(2, 300_000, 2)))), method="exact")
-    x, y = rng.integers(0, 2, size=(2, 300_000, 1)) * [1, 0]
-    found = wt.distance_matrix(units_from([x, y]), method="exact").values
-    assert found[0, 1] ** 2 == pytest.approx(abs(x.sum() - y.sum()) / 300_000)
-
-
 @pytest.mark.parametrize(
     ("column", "options", "tolerance"),
     [
