@@ -152,18 +152,17 @@ def test_with_time_what_is_constant_is_permuted_by_whole_unit():
     rng = np.random.default_rng(0)
     table = pd.DataFrame([(u, t) for u in range(24) for t in range(2 + u % 4) for _ in range(5)])
     table.columns = ["place", "year"]
-    idle = {f"c{i}": rng.normal(size=24)[table["place"]] for i in range(40)}
-    table = table.assign(
-        **idle, x=3 * rng.normal(size=24)[table["place"]] + rng.normal(size=len(table))
-    )
+    idle = {f"c{i}": rng.normal(size=24)[table["place"]] for i in range(150)}
+    table["x"] = 3 * rng.normal(size=24)[table["place"]] + rng.normal(size=len(table))
     table["real"] = np.where(table.groupby("place")["x"].transform("mean") > 0, "high", "low")
+    table = table.join(pd.DataFrame(idle))
     units = wt.read_units(table, unit="place,year", features="x", covariates=[*idle, "real"])
     timed = units.assign_attrs(summary={"parameters": {"time": "year"}})
     free = wt.associations(units, 39).to_dataframe()
     assert (free["p_value"][list(idle)] <= 0.05).mean() > 0.2
     for given in (None, "year", "c0", "real"):
         whole = wt.associations(timed, 39, given).to_dataframe()
-        assert (whole["p_value"].filter(like="c") <= 0.05).mean() < 0.15
+        assert (whole["p_value"].filter(regex=r"c\d") <= 0.05).mean() < 0.12
         assert whole["permuted"]["c1"] == "by whole unit" and whole["p_value"]["place"] < 0.05
         assert given == "real" or whole["p_value"]["real"] < 0.05
         plain = wt.associations(units, 1, given)["r2"].values

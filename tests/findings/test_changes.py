@@ -49,11 +49,16 @@ def test_each_step_has_the_distance_of_the_run_in_parts(tmp_path, options):
     if options == {"method": "exact"}:
         pair = wt.explain(run, "A/9", "A/10", permutations=0)
         assert steps[PARTS].values[1] == pytest.approx(pair["squared"].values)
-    if not options:
-        quiet = steps.drop(index=1)
-        assert (quiet["distance"] ** 2).mean() == pytest.approx(
-            (quiet["noise"] ** 2).mean(), rel=0.5
-        )
+
+
+def test_steps_without_change_are_as_long_as_their_noise(tmp_path):
+    keys = [(place, wave) for place in range(100) for wave in (1, 2, 3)] * 40
+    table = pd.DataFrame(keys, columns=["place", "wave"])
+    table[["x", "y"]] = np.random.default_rng(0).normal(size=(len(table), 2)) * [2, 1]
+    wt.run(table, unit="place,wave", time="wave", resolution=1, out=tmp_path)
+    steps = pd.read_csv(tmp_path / "changes.csv")
+    assert (steps["distance"] ** 2).mean() == pytest.approx((steps["noise"] ** 2).mean(), rel=0.2)
+    assert steps["beyond_noise"].mean() < 0.05
 
 
 def test_a_time_that_joins_nothing_is_refused():
