@@ -18,7 +18,8 @@ def conditional_sne(vectors: np.ndarray, perplexity: float, seed: int, steps: in
     from openTSNE.tsne import gradient_descent
 
     n = len(vectors)
-    _, index, distance, _ = vector_neighbors(*checked_vectors(vectors), n - 1)
+    nearest = vector_neighbors(*checked_vectors(vectors), n - 1)
+    index, distance = nearest.index, nearest.distance
     wanted = np.zeros((n, n), np.float32)
     np.put_along_axis(wanted, index, conditional_affinities(distance, perplexity), axis=1)
 

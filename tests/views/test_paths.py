@@ -62,5 +62,5 @@ def test_the_command_picks_out_paths(tmp_path):
     for flags, lines in (("--highlight CA NY", True), ("--highlight CA,NY --no-paths", False)):
         assert main(["plot", str(tmp_path), *flags.split(), "-o", str(tmp_path / "a.svg")]) == 0
         figure = (tmp_path / "a.svg").read_text(encoding="utf-8")
-        assert "NY 10" in figure and "TX" not in re.findall(r"<!-- (\w+)", figure)
+        assert re.findall(r"<!-- ([A-Z]+) -->", figure) == ["CA", "NY"]  # the legend
         assert ("lines join the waves" in figure) == lines
