@@ -65,3 +65,13 @@ def test_a_time_that_joins_nothing_is_refused():
     table = survey().assign(copy=lambda table: table["wave"])
     with pytest.raises(wt.InputError, match="No unit has two waves"):
         wt.run(table, unit="place,wave,copy", time="wave")
+
+
+def test_a_sure_move_ranks_before_a_longer_one_of_a_few_rows():
+    rng, rows = np.random.default_rng(0), {"few": 6, "many": 400, "still": 400, "also": 400}
+    keys = [(place, wave) for place, count in rows.items() for wave in (1, 2) for _ in range(count)]
+    table = pd.DataFrame(keys, columns=["place", "wave"]).assign(x=rng.normal(size=len(keys)))
+    table["x"] = table.groupby(["place", "wave"])["x"].transform(lambda x: (x - x.mean()) / x.std())
+    table["x"] += table["place"].map({"few": 2.5, "many": 2}).fillna(0) * table["wave"]
+    changes = wt.run(table, unit="place,wave", time="wave").attrs["summary"]["changes"]
+    assert [unit["name"] for unit in changes["moved_most"]] == ["many", "few"]

@@ -30,11 +30,14 @@ def steps_table(distances: RunDistances, waves: Waves) -> pd.DataFrame:
 
 
 def moved_most(distances: RunDistances, waves: Waves) -> pd.DataFrame:
-    """Return the units whose last wave is beyond noise from their first, the farthest first."""
+    """Return the units whose last wave is beyond noise from their first, the farthest first.
+
+    They rank by how far they pass the noise's reach, or the smallest units would always lead.
+    """
     before, after = waves.steps()
     starts = np.flatnonzero(np.diff(waves.series[before], prepend=-1))
     table = _moves(distances, waves, before[starts], after[np.append(starts[1:], 0) - 1])
-    excess = table["distance"] ** 2 - table["noise"] ** 2
+    excess = table["distance"] - BEYOND_NOISE * table["noise"]
     return table.loc[
         excess[table["beyond_noise"]].sort_values(ascending=False, kind="stable").index
     ]
