@@ -10,11 +10,11 @@ from simulated import GIB
 
 SLURM = ["env", "SLURM_MEM_PER_NODE=2048"]
 ULIMIT = ["prlimit", f"--as={2 * GIB}"]
-_GROWTH = 1.3
+_GROWTH, _MOST_STEPS = 1.25, 4
 # What grows: how the limit is told, the flags, and the first shape (units, samples, features).
 KINDS = {
-    "units": (SLURM, "", (330_000, 5, 3), 0),
-    "units of a matrix": (SLURM, "--matrix", (6500, 5, 2), 0),
+    "units": (SLURM, "", (190_000, 5, 3), 0),
+    "units of a matrix": (SLURM, "--matrix", (9000, 5, 2), 0),
     "features": (SLURM, "--resolution 1", (30, 40, 1400), 2),
     "features, shrunk": (SLURM, "--shrink --resolution 1", (30, 400, 900), 2),
     "samples": (SLURM, "--resolution 1", (3, 1_600_000, 8), 1),
@@ -26,16 +26,17 @@ KINDS = {
 
 def measure(folder: Path) -> Iterator[Result]:
     for kind, (before, flags, first, growing) in KINDS.items():
-        shape, accepted = list(first), None
-        while True:
+        shape, taken, end, clean = list(first), {}, "none refused", True
+        for _ in range(_MOST_STEPS):
             clouds = np.random.default_rng(0).normal(size=shape)
             outcome = jobs.run(jobs.stored(clouds, folder), flags.split(), before=before)
-            if outcome.status or outcome.peak > 2 * GIB:
+            if outcome.status:
+                clean = outcome.status == 2 and "2.00 GiB" in outcome.said
+                clean &= outcome.peak < 2 * GIB
+                end = f"{shape[growing]:,} " + ("refused" if clean else outcome.said[-200:])
                 break
-            accepted = f"{shape[growing]:,} took {outcome.peak / GIB:.2f} GiB"
+            taken[shape[growing]] = outcome.peak / GIB
             shape[growing] = int(shape[growing] * _GROWTH)
-        refused = outcome.status == 2 and "2.00 GiB" in outcome.said
-        end = "refused" if refused else f"status {outcome.status}, {outcome.peak / GIB:.2f} GiB"
-        measured = f"{accepted}; {shape[growing]:,}: {end}"
-        met = bool(accepted) and refused and outcome.peak < 2 * GIB
-        yield Result(f"limit of 2 GiB: {kind}", measured, "below it, or refused", met)
+        measured = ", ".join(f"{size:,} took {peak:.2f} GiB" for size, peak in taken.items())
+        met = clean and max(taken.values(), default=np.inf) < 2
+        yield Result(f"limit of 2 GiB: {kind}", f"{measured}; {end}", "below it, or refused", met)

@@ -14,13 +14,13 @@ from wtsne_dask.options.run import RunOptions
 _START_BYTES = 620 * 2**20
 _BYTES_PER_NEIGHBOR, _BYTES_PER_UNIT = 40, 2000
 _VALUES_PER_SCAN = 2**21
-_MOST_LOADED = 5000  # units of a matrix; a larger one is checked by itself, or stays on disk
+_STRIP_BYTES = 800 * 2**20  # of a stored matrix, on its way into distances.csv
 _MOST_OVERESTIMATE = 2
 
 
-def lack_of_memory(units: ScannedUnits, options: RunOptions) -> str | None:
+def lack_of_memory(units: ScannedUnits, options: RunOptions, stored: bool) -> str | None:
     """Say why the run will not fit, if so. Only a limit that kills the job is taken strictly."""
-    needed, limit, room = peak_bytes(units, options), memory_limit(), machine_memory()
+    needed, limit, room = peak_bytes(units, options, stored), memory_limit(), machine_memory()
     if needed <= room * (1 if limit.imposed else _MOST_OVERESTIMATE):
         return None
     reserved = f", of which libraries reserve {format_bytes(limit.unusable)}" * bool(limit.unusable)
@@ -37,7 +37,7 @@ def moment_bytes(units: ScannedUnits) -> int:
     return 8 * len(units.ids) * d * int(np.clip(units.sizes.max() - 1, min(d, 30), d))
 
 
-def peak_bytes(units: ScannedUnits, options: RunOptions) -> int:
+def peak_bytes(units: ScannedUnits, options: RunOptions, stored: bool) -> int:
     """Estimate the most that this process will hold, erring high. A cluster's workers are apart."""
     n, d, method = len(units.ids), units.dimension, method_for(options.metric)
     rows = 8 * int(units.sizes.sum()) * (d + 1)
@@ -51,7 +51,7 @@ def peak_bytes(units: ScannedUnits, options: RunOptions) -> int:
     if options.metric.blend.shape:
         held += int(1.5 * 8 * n * method.vector_size(d))
     if options.job.matrix:
-        held += 16 * min(n, _MOST_LOADED) ** 2
+        held += min(24 * n * n, _STRIP_BYTES) if stored else 16 * n * n
     if options.checks.bootstrap or options.checks.permutations:
         held += rows * (1 + 2 * threads)
     return int(_START_BYTES + held + tasks)

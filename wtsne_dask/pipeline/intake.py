@@ -112,7 +112,7 @@ def _ready_made(source: Any, options: TableOptions) -> xr.Dataset | None:
 
 def _accept(dataset: xr.Dataset, options: RunOptions, store: Path | None) -> ScannedUnits:
     units = _check_sizes(dataset, options, store)
-    if lack := lack_of_memory(units, options):
+    if lack := lack_of_memory(units, options, store is not None):
         raise InputError(lack)
     _ = units.moments  # reads every row, which finds damage and impossible values now
     return units

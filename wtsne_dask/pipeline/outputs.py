@@ -26,7 +26,8 @@ from wtsne_dask.units.frame import unit_table
 from wtsne_dask.views.outputs import write_views
 
 CSV_BYTES_PER_DISTANCE = 20
-_DISTANCES_PER_STRIP = 2**25
+# A high strip reads each tile seldom. Its text takes thrice the room, so that comes in slices.
+_DISTANCES_PER_STRIP, _SLICES = 2**25, 8
 
 
 def output_names(options: RunOptions) -> list[str]:
@@ -83,6 +84,10 @@ def _write_matrix(matrix: xr.DataArray, target: Path) -> None:
         bar(target.name, len(ids)) as progress,
     ):
         for top in range(0, len(ids), height):
-            columns = matrix.data[top : top + height].compute().T.copy()
-            writer.write(pa.record_batch([ids[top : top + height], *columns], schema=schema))
-            progress.update(columns.shape[1])
+            strip, step = matrix.data[top : top + height].compute(), -(-height // _SLICES)
+            for at in range(0, len(strip), step):
+                columns = strip[at : at + step].T.copy()
+                names = ids[top + at : top + at + columns.shape[1]]
+                writer.write(pa.record_batch([names, *columns], schema=schema))
+                progress.update(len(names))
+            del strip

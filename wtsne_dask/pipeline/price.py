@@ -45,7 +45,8 @@ def price(source: Any, options: RunOptions, folder: OutputFolder | None) -> xr.D
         start = time.perf_counter()
         units = look_at(source, options, store)
         estimate = _estimate(units, options, time.perf_counter() - start)
-        lack = lack_of_memory(units, options)
+        estimate["memory_bytes"] = peak_bytes(units, options, folder is not None)
+        lack = lack_of_memory(units, options, folder is not None)
     record = start_record(source, units.dataset, options, None)
     record.notes.warnings += [f"Here it would be refused. {lack}"] if lack else []
     record.notes.measures["estimate"] = estimate
@@ -77,7 +78,6 @@ def _estimate(units: ScannedUnits, options: RunOptions, reading: float) -> dict[
             for solving, choosing in zip(work.seconds, auto, strict=True)
         ],
         "auto_seconds": auto,
-        "memory_bytes": peak_bytes(units, options),
         "disk_bytes": stored + written + options.job.matrix * CSV_BYTES_PER_DISTANCE * n * n,
     }
 
