@@ -225,3 +225,20 @@ def test_shapes_outlive_their_file_but_not_their_run(tmp_path, monkeypatch):
     assert geography["owner"].tolist() == [2]
     wt.run(units, out=out)
     assert content_in(out / "report.html")["geography"] is None
+
+
+@pytest.mark.parametrize("gaps", ["drop", "impute"])
+def test_of_many_features_the_profiles_take_those_that_differ(monkeypatch, gaps):
+    monkeypatch.setattr("wtsne_dask.views.report.profiles.MOST_PROFILED", 3)
+    monkeypatch.setattr("wtsne_dask.views.report.content.MOST_PROFILED", 3)
+    rng, unit = np.random.default_rng(0), np.arange(600) // 30
+    table = pd.DataFrame(rng.normal(size=(600, 8))).add_prefix("x")
+    table["x6"] += 5 * (unit < 12)
+    table = table.mask(rng.random(table.shape) < 0.02).assign(unit=unit)
+    run = wt.run(table, unit="unit", n_clusters=2, gaps=gaps)
+    page = content_of(run, None)
+    profile, members = page["profiles"][0], run["mean"][run["cluster"] == 0]
+    assert profile["mean"] + page["origin"] == pytest.approx(members.mean("unit").values, abs=1e-5)
+    assert profile["spread"] == pytest.approx(np.ones(8), abs=0.15)
+    assert (profile["traits"][0]["key"], profile["traits"][0]["byChance"]) == ("mean:x6", False)
+    assert len(page["pairs"]) == 3 and any("the 3 features" in note for note in page["omitted"])

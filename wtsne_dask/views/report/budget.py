@@ -8,6 +8,8 @@ MOST_BYTES = 37_000_000
 LEADING_PAIRS = 10
 # With more, a browser takes seconds over the correlations of two units.
 MOST_CORRELATED = 100  # features
+# Profiles cost d³ in time and d² in memory, which a run does not spend unasked.
+MOST_PROFILED = 150  # features
 
 
 class Detail(NamedTuple):

@@ -17,7 +17,7 @@ from wtsne_dask.schema import Notes, Reading, RunRecord
 from wtsne_dask.units.covariates import covariates_of
 from wtsne_dask.views import coloring
 from wtsne_dask.views.report import columns as per_unit
-from wtsne_dask.views.report.budget import Detail, choose_detail
+from wtsne_dask.views.report.budget import MOST_PROFILED, Detail, choose_detail
 from wtsne_dask.views.report.frames import slider_content, slider_path, standardized
 from wtsne_dask.views.report.histograms import histograms
 from wtsne_dask.views.report.opening import opening
@@ -204,6 +204,10 @@ def _omitted(run: xr.Dataset, detail: Detail, shown: int, clusters: int) -> list
         "units, and units.csv lists them all.": shown < n,
         f"Of the {d * (d - 1) // 2:,} correlations per unit, this page keeps the {detail.pairs} "
         "that follow the map best.": detail.pairs < d * (d - 1) // 2,
+        f"Traits, typical units and those correlations come from the {MOST_PROFILED} features that "
+        "differ most between units. A cluster's spreads are its members' average.": (
+            d > MOST_PROFILED
+        ),
         "Histograms are left out; means and spreads remain.": not detail.bins,
         f"Only the {MOST_PROFILES} largest of {clusters:,} clusters have a profile here.": (
             clusters > MOST_PROFILES

@@ -10,7 +10,7 @@ from wtsne_dask.findings.profiles import CHANCE_NOTE, barycenter_caveat, profile
 from wtsne_dask.findings.traits import data_units, spreads
 from wtsne_dask.uncertainty.resampling import UNSTABLE
 from wtsne_dask.views.clusters import central_members
-from wtsne_dask.views.report.budget import LEADING_PAIRS
+from wtsne_dask.views.report.budget import LEADING_PAIRS, MOST_PROFILED
 
 MOST_PROFILES = 200
 
@@ -19,13 +19,14 @@ class Profiles:
     """Those of the largest clusters. Their `typical` units must be among those shown."""
 
     def __init__(self, run: xr.Dataset) -> None:
-        shuffled = shuffled_traits(run)
-        every, self.ranking = profiles_with(run, shuffled), ranking_with(run, shuffled)
+        narrow = _most_varied_features(run)
+        shuffled = shuffled_traits(narrow)
+        every, self.ranking = profiles_with(narrow, shuffled), ranking_with(narrow, shuffled)
         largest = np.argsort(-every["size"].values, kind="stable")[:MOST_PROFILES]
         self._run, self._kept, self._own = run, every.isel(cluster=largest), data_units(run)
         self.count = every.sizes["cluster"]
         self.typical = run.indexes["unit"].get_indexer(self._kept["typical"].values)
-        self.bytes = 11 * self._kept["mean"].size  # two 32-bit numbers, in base 64
+        self.bytes = 11 * len(largest) * run.sizes["feature"]  # two 32-bit numbers, in base 64
 
     def content(self, shown: np.ndarray, points: np.ndarray, origin: np.ndarray) -> dict[str, Any]:
         """Return the profiles and the ranking. Means are measured from `origin`."""
@@ -54,14 +55,14 @@ class Profiles:
 
     def _profile(self, profile: xr.Dataset, origin: np.ndarray) -> dict[str, Any]:
         own, value = self._own, {name: each.values for name, each in profile.variables.items()}
-        stability = float(value["stability"])
+        stability, mean, spread = float(value["stability"]), *self._center(value)
         return {
             "cluster": str(value["cluster"]),
             "size": int(value["size"]),
             "stability": stability if np.isfinite(stability) else None,
             "caveat": barycenter_caveat(profile),
-            "mean": (own.means(value["mean"]) - origin).astype(np.float32),
-            "spread": own.spreads(spreads(value["covariance"])).astype(np.float32),
+            "mean": (own.means(mean) - origin).astype(np.float32),
+            "spread": own.spreads(spread).astype(np.float32),
             "traits": [
                 {
                     "key": key,
@@ -73,3 +74,21 @@ class Profiles:
                 if key
             ],
         }
+
+    def _center(self, profile: dict[Any, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the barycentre's means and spreads or, if it lacks features, the averages."""
+        run = self._run
+        if len(profile["mean"]) == run.sizes["feature"]:
+            return profile["mean"], spreads(profile["covariance"])
+        members = run["cluster"].values == profile["cluster"]
+        mean, spread = run["mean"].values, spreads(run["covariance"].values)
+        return mean[members].mean(axis=0), spread[members].mean(axis=0)
+
+
+def _most_varied_features(run: xr.Dataset) -> xr.Dataset:
+    """Keep the features whose means and spreads differ most between units."""
+    if run.sizes["feature"] <= MOST_PROFILED:
+        return run
+    variance = run["mean"].values.var(axis=0) + spreads(run["covariance"].values).var(axis=0)
+    kept = np.sort(np.argsort(-variance, kind="stable")[:MOST_PROFILED])
+    return run.isel(feature=kept, other_feature=kept)
