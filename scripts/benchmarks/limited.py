@@ -16,11 +16,11 @@ KINDS = {
     "units": (SLURM, "", (190_000, 5, 3), 0),
     "units of a matrix": (SLURM, "--matrix", (9000, 5, 2), 0),
     "features": (SLURM, "--resolution 1", (30, 40, 1400), 2),
-    "features, shrunk": (SLURM, "--shrink --resolution 1", (30, 400, 900), 2),
+    "features, shrunk": (SLURM, "--shrink --resolution 1", (8, 40, 560), 2),
     "samples": (SLURM, "--resolution 1", (3, 1_600_000, 8), 1),
-    "samples, resampled": (SLURM, "--bootstrap 4 --resolution 1", (12, 200_000, 8), 1),
-    "sliced units": (SLURM, "--method sliced --resolution 1", (6000, 20, 13), 0),
-    "features, under ulimit": (ULIMIT, "--resolution 1", (30, 40, 300), 2),
+    "samples, resampled": (SLURM, "--bootstrap 4 --resolution 1", (12, 75_000, 8), 1),
+    "sliced units": (SLURM, "--method sliced --resolution 1", (2200, 20, 13), 0),
+    "features, under ulimit": (ULIMIT, "--resolution 1", (30, 40, 900), 2),
 }
 
 

@@ -1,14 +1,17 @@
 """A job's own memory limit, however it is told of it."""
 
+import os
+import resource
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 import wtsne_dask as wt
-from tests.support import random_clouds, units_from
+from tests.support import random_clouds, start_wtsne, units_from, write_table
 from wtsne_dask.execution import memory
 
 GIB = 2**30
@@ -92,3 +95,13 @@ def test_a_dry_run_of_many_features_forms_no_covariance(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 5000**2 / 2
+
+
+def test_a_small_run_fits_a_limit_on_addresses(tmp_path):
+    table = write_table(tmp_path / "table.csv", random_clouds(12))
+    limit = partial(resource.setrlimit, resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
+    few = os.environ | {"DASK_NUM_WORKERS": "2", "OMP_NUM_THREADS": "2"}  # threads reserve more
+    arguments = ["run", table, "--unit", "unit", "-o", tmp_path / "out"]
+    process = start_wtsne(*arguments, preexec_fn=limit, env=few)
+    _, errors = process.communicate(timeout=200)
+    assert process.returncode == 0, errors

@@ -1,8 +1,10 @@
 """Entry point: picks the subcommand and turns errors into messages and exit codes."""
 
 import argparse
+import ctypes
 import gc
 import io
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -14,6 +16,7 @@ from wtsne_dask.cli import commands
 from wtsne_dask.errors import ComputeError, InputError, in_flags
 
 RESUME = "Finished work is kept: the same command resumes."
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,9 +70,20 @@ def program() -> int:
     # Searching the libraries' million objects for cycles, while they load and again on leaving,
     # would take a fifth of a small run.
     gc.set_threshold(2_000_000, 50)
+    if sys.platform == "linux":
+        _spare_addresses()
     status = main()
     gc.freeze()
     return status
+
+
+def _spare_addresses() -> None:
+    """`ulimit` counts addresses. Arrow would reserve 1 GiB of them, and glibc 64 MiB a thread."""
+    import resource
+
+    if any(resource.getrlimit(kind)[0] > 0 for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)):
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
 
 def _fail(message: str, status: int) -> int:

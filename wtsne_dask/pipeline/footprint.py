@@ -48,8 +48,10 @@ def peak_bytes(units: ScannedUnits, options: RunOptions, stored: bool) -> int:
     held = 3 * moment_bytes(units) + 2 * 8 * n * d * d  # the result has each unit's covariance
     held += n * (_BYTES_PER_UNIT + _BYTES_PER_NEIGHBOR * options.neighbors_needed(n))
     held += rows * (units.dataset["samples"].chunks is None)
+    if method.learns:  # its summaries have full rank, and its fit tries 64 covariances at a time
+        held += 8 * d * d * (3 * n + 5 * 64)
     if options.metric.blend.shape:
-        held += int(1.5 * 8 * n * method.vector_size(d))
+        held += 2 * 8 * n * method.vector_size(d)
     if options.job.matrix:
         held += min(24 * n * n, _STRIP_BYTES) if stored else 16 * n * n
     if options.checks.bootstrap or options.checks.permutations:
