@@ -20,7 +20,7 @@ from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.distances import Tiles
 from wtsne_dask.units.layout import load_packed, make_units
 
-WORKERS, CORE_SECONDS, SIZE_CLASSES = 256, 3600, 12
+WORKERS, PROCESSES, CORE_SECONDS, SIZE_CLASSES = 256, 2, 3600, 12
 
 
 def measure(folder: Path) -> Iterator[Result]:
@@ -76,13 +76,16 @@ def simulate(units: ScannedUnits, method: sleepers.Sleeping, store: Path, writin
         local_cluster(0) as cluster,
         Client(cluster) as client,
     ):
-        arguments = [cluster.scheduler_address, str(WORKERS), str(writing)]
+        # Real workers would have a core each for their own bookkeeping. These get all there are.
+        arguments = [cluster.scheduler_address, str(WORKERS // PROCESSES), str(writing)]
         command = [sys.executable, sleepers.__file__, *arguments]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-            try:
-                client.wait_for_workers(WORKERS, timeout=180)
-                start = time.perf_counter()
-                fill_tiles(ledger, summaries, method, None)
-                return time.perf_counter() - start
-            finally:
+        processes = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(PROCESSES)]
+        try:
+            client.wait_for_workers(WORKERS, timeout=180)
+            start = time.perf_counter()
+            fill_tiles(ledger, summaries, method, None)
+            return time.perf_counter() - start
+        finally:
+            for process in processes:
                 process.kill()
+                process.wait()

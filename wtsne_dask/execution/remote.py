@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -21,7 +20,7 @@ from wtsne_dask.options.workers import FIRST_WORKER_WAIT, WORKER_WAIT
 from wtsne_dask.progress import bar
 from wtsne_dask.store.format import unseen
 
-_MOST_IN_FLIGHT = 4096
+_MOST_IN_FLIGHT, _FEWEST_BATCHES, _MOST_PER_BATCH = 4096, 16, 128
 _FETCH_SECONDS = 20
 _had_workers: "weakref.WeakSet[Client]" = weakref.WeakSet()
 _sent: "weakref.WeakKeyDictionary[Any, Future]" = weakref.WeakKeyDictionary()
@@ -36,20 +35,25 @@ def run_remotely(
 ) -> Iterator[tuple[int, Any]]:
     """Yield (job number, result) as the jobs finish. Earlier jobs have priority."""
     name = f"wtsne-{uuid.uuid4().hex}"
-    waiting = enumerate(queue)
+    # The scheduler takes a batch far faster than its tasks one by one, but keeps no order in it.
+    size = min(-(-len(queue) // _FEWEST_BATCHES), _MOST_PER_BATCH) or 1
+    starts = iter(range(0, len(queue), size))
     running: dict[Future, int] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
     _has_workers(client)
     common = [send(client, value) for value in shared] if queue else []
     try:
         while True:
-            for rank, (number, job) in islice(waiting, _MOST_IN_FLIGHT - len(running)):
+            while len(running) < _MOST_IN_FLIGHT and (rank := next(starts, None)) is not None:
+                batch = queue[rank : rank + size]
+                # Inside a partial, Dask does not search the job for keys and tasks.
+                calls = [partial(_call, task, job) for _, job in batch]
+                keys = [(name, number) for number, _ in batch]
                 with _large_graphs():
-                    # Inside a partial, Dask does not search the job for keys and tasks.
-                    call = partial(_call, task, job)
-                    future = client.submit(call, *common, key=(name, number), priority=-rank)
-                running[future] = number
-                future.add_done_callback(finished.put)
+                    futures = client.map(_apply, calls, key=keys, priority=-rank, shared=common)
+                for future, (number, _) in zip(futures, batch, strict=True):
+                    running[future] = number
+                    future.add_done_callback(finished.put)
             if not running:
                 return
             future = _next_finished(client, finished)
@@ -87,6 +91,10 @@ def _touch(probe: Path, store: Path) -> None:
 
 def _call(task: Callable[..., Any], job: tuple[Any, ...], *shared: Any) -> Any:
     return task(*shared, *job)
+
+
+def _apply(call: Callable[..., Any], shared: list[Any]) -> Any:
+    return call(*shared)
 
 
 def _same(value: Any) -> Any:
