@@ -114,7 +114,8 @@ def _changes(waves: Waves, steps: pd.DataFrame, movers: pd.DataFrame) -> Notes:
         "next are more than twice as long as sampling noise alone would make them."
     )
     if len(named):
-        sentence += f" From first wave to last, these moved most beyond their noise: {', '.join(named['name'][:3])}."
+        leading = ", ".join(named["name"][:3])
+        sentence += f" From first wave to last, these moved most beyond their noise: {leading}."
     doubt = (
         f"The waves of {waves.column!r} are neither numbers nor dates, and were taken in the "
         f"order {listed(waves.times, 8)}. If that is wrong, number them."
