@@ -12,7 +12,7 @@ dependencies:
   - leidenalg >=0.10.2
   - matplotlib-base >=3.9
   - netcdf4 >=1.7.2
-  - numba >=0.61,<0.69
+  - numba >=0.62,<0.69
   - numpy >=2.0.2
   - opentsne >=1.0.2
   - pandas >=2.2.3
