@@ -1,5 +1,6 @@
 """The exact election on three hosts, whose network and scheduler fail, and under MPI."""
 
+import filecmp
 import json
 import os
 import shlex
@@ -64,7 +65,7 @@ class Election:
     def check(self, out, process):
         _, errors = process.communicate(timeout=400)
         assert process.returncode == 0, errors
-        assert (out / "units.csv").read_bytes() == (self.expected / "units.csv").read_bytes()
+        assert filecmp.cmp(out / "units.csv", self.expected / "units.csv", shallow=False)
         assert wt.open_run(out)["distance"].equals(wt.open_run(self.expected)["distance"])
         return summary_in(out)["pairs_solved"]
 
