@@ -55,5 +55,7 @@ def side_for(units: int, pair_seconds: float, cores: int = 1, pairs: float | Non
     whole = pair_seconds * (units**2 / 2 if pairs is None else pairs)
     longest = min(max(whole / _ENOUGH_TILES, TASK_SECONDS), _LONGEST_SECONDS)
     most = np.clip(np.sqrt(task_seconds(whole, cores, longest) / pair_seconds), 1, _LONGEST_SIDE)
-    side = math.ceil(units / math.ceil(units / round(most)))
+    # A tile that is too long costs one core nothing, but leaves many idle at the end.
+    most = round(most) if cores == 1 else int(most)
+    side = math.ceil(units / math.ceil(units / most))
     return side if side % 128 else side + 8  # mirroring a tile of such a stride thrashes the cache
