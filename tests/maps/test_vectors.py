@@ -60,7 +60,8 @@ def test_bad_vectors(vectors, pca, message):
 def test_accuracy_on_images(data, name, perplexity, q, accuracy):
     frame = pd.read_csv(data / f"vectors/{name}_pca30.csv.gz")
     labels = frame.pop("label")
-    embedding = wt.embed_vectors(frame, perplexity=perplexity, q=q)
-    # On the faces, the seed alone moves openTSNE's own accuracy from 0.45 to 0.52 at q = 1.1.
-    margin = 0.07 if (name, q) == ("olivetti", 1.1) else 0.03
-    assert wt.knn_accuracy(embedding, labels, 10) == pytest.approx(accuracy, abs=margin)
+    # On the faces, the seed or the processor's rounding moves one map's accuracy by up to 0.05.
+    seeds, margin = (12, 0.04) if name == "olivetti" else (1, 0.03)
+    maps = [wt.embed_vectors(frame, perplexity=perplexity, q=q, seed=seed) for seed in range(seeds)]
+    reached = np.mean([wt.knn_accuracy(one, labels, 10) for one in maps])
+    assert reached == pytest.approx(accuracy, abs=margin)
