@@ -4,17 +4,18 @@ import os
 import signal
 import threading
 import time
+from unittest.mock import Mock
 
 import dask
 import numpy as np
 import pytest
-from distributed import Client
+from distributed import Client, Future, wait
 
 import wtsne_dask as wt
 from tests.support import random_clouds, units_from
 from wtsne_dask.cli.workers import local_cluster
 from wtsne_dask.errors import ComputeError
-from wtsne_dask.execution.tasks import gather_tasks
+from wtsne_dask.execution.tasks import gather_tasks, run_tasks
 
 UNITS = units_from(random_clouds(24))
 
@@ -51,6 +52,27 @@ def test_tasks_run_on_the_workers_and_run_every_time(client):
     pids = gather_tasks(lambda: time.sleep(0.2) or os.getpid(), [()] * 6, stage="test")
     assert set(pids) == set(client.run(os.getpid).values())
     assert len(set(gather_tasks(time.time_ns, [()] * 4, stage="test"))) == 4
+
+
+@pytest.mark.parametrize("shared", [(), ((1, 2),), ("a", (1, 2)), ("a", None, [], "d")])
+def test_shared_values_arrive_in_order_and_in_at_most_two_parcels(client, shared):
+    def parcels(dask_scheduler):
+        return {key for key in dask_scheduler.tasks if "wtsne-data" in key}
+
+    before = client.run_on_scheduler(parcels)
+    results = run_tasks(lambda *arguments: arguments, [(7,)], stage="test", shared=shared)
+    assert next(results) == (0, (*shared, 7))
+    assert len(client.run_on_scheduler(parcels) - before) == min(len(shared), 2)
+
+
+def test_results_that_wait_are_fetched_together(client, monkeypatch):
+    results = run_tasks(str, zip(range(100)), stage="test")
+    first = next(results)
+    wait([Future(key, client) for key in list(client.futures) if isinstance(key, tuple)], 60)
+    gather = Mock(wraps=client.gather)
+    monkeypatch.setattr(client, "gather", gather)
+    assert dict([first, *results]) == {number: str(number) for number in range(100)}
+    assert 0 < gather.call_count < 20
 
 
 def test_shared_data_outlives_a_killed_worker(client, tmp_path):

@@ -21,7 +21,7 @@ from wtsne_dask.progress import bar
 from wtsne_dask.store.format import unseen
 
 _MOST_IN_FLIGHT, _FEWEST_BATCHES, _MOST_PER_BATCH = 4096, 16, 128
-_FETCH_SECONDS = 20
+_MOST_PER_FETCH, _FETCH_SECONDS = 32, 20
 _had_workers: "weakref.WeakSet[Client]" = weakref.WeakSet()
 _sent: "weakref.WeakKeyDictionary[Any, Future]" = weakref.WeakKeyDictionary()
 
@@ -41,7 +41,10 @@ def run_remotely(
     running: dict[Future, int] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
     _has_workers(client)
-    common = [send(client, value) for value in shared] if queue else []
+    # Each worker fetches each parcel from another, so there are just two. The first value is
+    # the bulk, which later stages use again.
+    parcels = [shared[0], shared[1:]] if len(shared) > 1 else shared
+    common = [send(client, parcel) for parcel in parcels] if queue else []
     try:
         while True:
             while len(running) < _MOST_IN_FLIGHT and (rank := next(starts, None)) is not None:
@@ -56,21 +59,23 @@ def run_remotely(
                     future.add_done_callback(finished.put)
             if not running:
                 return
-            future = _next_finished(client, finished)
+            ready = _next_finished(client, finished)
             try:
-                result = future.result(timeout=_FETCH_SECONDS)
-            except TimeoutError:  # its worker left with the result, and Dask is at it again
-                future.add_done_callback(finished.put)
+                results = _fetch(client, ready)
+            except TimeoutError:  # a worker left with its result, and Dask is at it again
+                for future in ready:
+                    future.add_done_callback(finished.put)
                 _check_workers(client)
                 continue
             except KilledWorker as error:
+                fatal = next(future for future in ready if future.status == "error")
                 raise ComputeError(
-                    f"Workers keep dying on {describe(running[future])}, most likely for lack of "
+                    f"Workers keep dying on {describe(running[fatal])}, most likely for lack of "
                     "memory. Give them more, or use --max-samples"
                 ) from error
             except CancelledError as error:
                 raise ComputeError("The Dask scheduler went away or cancelled the work") from error
-            yield running.pop(future), result
+            yield from zip(map(running.pop, ready), results, strict=True)
     finally:
         for future in running:
             future.release()
@@ -94,7 +99,8 @@ def _call(task: Callable[..., Any], job: tuple[Any, ...], *shared: Any) -> Any:
 
 
 def _apply(call: Callable[..., Any], shared: list[Any]) -> Any:
-    return call(*shared)
+    rest = shared[1] if len(shared) > 1 else ()
+    return call(*shared[:1], *rest)
 
 
 def _same(value: Any) -> Any:
@@ -121,11 +127,20 @@ def send(client: Client, value: Any) -> Future:
     return future
 
 
-def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> Future:
+def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> list[Future]:
+    """Wait for a job, and return it with others that are done: each fetch is a round trip."""
     while True:
         with suppress(Empty):
-            return finished.get(timeout=1)
+            first = finished.get(timeout=1)
+            more = min(finished.qsize(), _MOST_PER_FETCH - 1)
+            return [first, *(finished.get() for _ in range(more))]
         _check_workers(client)
+
+
+def _fetch(client: Client, futures: list[Future]) -> list[Any]:
+    """Like `client.gather`, which by itself would wait for ever for a lost result."""
+    gather = partial(client.gather, futures, asynchronous=True)
+    return list(client.sync(gather, callback_timeout=_FETCH_SECONDS))
 
 
 def _has_workers(client: Client) -> bool:

@@ -34,7 +34,8 @@ def run_tasks(
 ) -> Iterator[tuple[int, Any]]:
     """Yield (job number, function(*shared, *job)) as the jobs finish, starting with the dearest.
 
-    `shared` goes to each worker once. `describe` names a job that keeps killing its workers.
+    `shared` goes to each worker once; put the largest value first, as that one is kept for later
+    calls. `describe` names a job that keeps killing its workers.
     A long job that calls a `progress.reporter` moves the bar, and stops once nobody waits for it.
     """
     jobs = list(jobs)
