@@ -8,7 +8,7 @@ dependencies:
   - bokeh >=3.6,<4
   - chardet >=7.4
   - dask >=2026.7
-  - filelock >=3.15
+  - filelock >=4.1
   - leidenalg >=0.10.2
   - matplotlib-base >=3.9
   - netcdf4 >=1.7.2
@@ -19,7 +19,6 @@ dependencies:
   - pot >=0.9.5
   - psutil >=6.0
   - pyarrow >=18
-  - pyreadstat >=1.2.8
   - python-calamine >=0.4
   - python-igraph >=1.0
   - scikit-learn >=1.6
@@ -35,5 +34,5 @@ dependencies:
   - openpyxl >=3.1
   - pytest >=8
   - pip
-  - pip:
+  - pip: # also brings pyreadstat, of which conda-forge's build is too old
       - --editable .[test]
