@@ -231,6 +231,16 @@ def test_stray_quotes_never_swallow_rows(read_text, monkeypatch, separator, note
         read_text("".join(separator.join(row) + "\n" for row in rows), features="x")
 
 
+def test_stray_quotes_are_seen_beside_a_column_of_numbers_and_words(read_text):
+    with pytest.raises(wt.InputError, match=r"line 2 .* line 3 "):
+        read_text('u,house,x,note\na,17,0.5,"\nb,17a,1.5,"\n', features="x")
+
+
+def test_a_first_row_cut_short_by_stray_quotes_is_not_taken_for_question_texts(read_text):
+    with pytest.raises(wt.InputError, match=r"Line 2 .* has 2 fields"):
+        read_text('u\tage\tx\tnote\na\t"\t0.5\t1"\nb\t1\t1.5\t\n', features="x")
+
+
 def test_a_row_that_is_blank_in_the_columns_used_is_counted(read_text):
     audit = read_text("u,x,note\na,1,\n,,only a note\n,,\n", features="x").attrs["audit"]
     assert (audit["rows_read"], audit["rows_dropped"]) == (2, {"missing key": 1})

@@ -57,10 +57,14 @@ def swallows_rows(lines: list[str], separator: str, width: int) -> bool:
 
 
 def _fits(row: list[str], other: list[str]) -> bool:
-    """Say whether another line has numbers, or gaps, wherever a row has numbers."""
+    """Say whether another line has a number, or a gap, below any number of a row.
+
+    One is enough, as a column of names or notes may hold a number now and then.
+    """
     count = min(len(row), len(other))
     numeric = look_numeric(pa.array(row[:count]))[0]
-    return bool(np.logical_or(*look_numeric(pa.array(other[:count])))[numeric].all())
+    below = np.logical_or(*look_numeric(pa.array(other[:count])))[numeric]
+    return bool(below.any() or not numeric.any())
 
 
 def may_be_decimal_comma(row: list[str]) -> bool:

@@ -76,7 +76,8 @@ def _describes(row: Sequence[str], header: Sequence[str], below: Rows) -> bool:
 
     It has words where the rows below have numbers, and unlike "refused" or a key, they never recur.
     """
-    if _numeric(row):
+    # A short row may be data whose numbers stand between two stray quotes.
+    if _numeric(row) or not is_empty(header[len(row) :]):
         return False
     words, merged = [], False
     for at, cell in enumerate(row[: len(header)]):
