@@ -62,7 +62,7 @@ def typed(text: Sequence[str] | np.ndarray, name: str, levels: Sequence[str] = (
         order = typed(levels, inner) if levels else None
         return pd.CategoricalIndex(typed(text, inner), order, ordered=bool(levels))
     if name == TEXT:
-        return words
+        return words.infer_objects()  # from version 3, pandas has a type of its own for text
     codes, distinct = words.factorize()
     try:
         return _parsed(distinct, name).take(codes)

@@ -93,7 +93,7 @@ def parse_days(
     order = min(orders, default="day")
     dates = [found.get(order, min(found.values(), default=None)) for found in map(_readings, days)]
     gaps = np.array([day.lower() in missing for day in days], bool)
-    moments = np.where(gaps, np.datetime64("NaT"), np.array(dates, "datetime64[us]"))[day_at]
+    moments = np.where(gaps, np.datetime64("NaT", "us"), np.array(dates, "datetime64[us]"))[day_at]
     moments += np.array([_since_midnight(time) for time in times], "timedelta64[us]")[time_at]
     refuse(np.isnat(moments) & ~gaps[day_at], "is not a date")
     return pd.DatetimeIndex(moments)
