@@ -51,9 +51,9 @@ def job_settings(options: WorkerOptions) -> dict[str, Any]:
     """Return the keywords that dask-jobqueue does not work out from its configuration."""
     settings = network_settings(options)
     if dask.config.get("distributed.comm.require-encryption", False):
-        from distributed import Security
+        from wtsne_dask.cli.tls import SchedulerSecurity
 
-        settings["security"] = Security()  # with Dask's certificates; it also chooses tls://
+        settings["security"] = SchedulerSecurity()  # it also chooses tls://
     return settings | (_sge_requests(options) if options.cluster == "sge" else {})
 
 
