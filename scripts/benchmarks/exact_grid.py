@@ -9,13 +9,13 @@ import ot
 import pandas as pd
 import xarray as xr
 from exact import ground_cost
-from harness import Result, best_time, one_thread, speedup
+from harness import Result, best_times, one_thread, speedup
 from scipy.spatial.distance import pdist, squareform
 
 import wtsne_dask as wt
 
-# The sizes of the units in each matrix, and the cell's two sizes. Our time for the whole matrix is
-# charged to the cell's pairs alone, so the pairs of 20 × 20 count against us.
+# The sizes of the units for each cell of the table. Where the cell's two sizes differ, only the
+# pairs with the last unit are solved.
 CELLS = {(10, 10): [10] * 60, (20, 2000): [20] * 12 + [2000], (500, 500): [500] * 5}
 KINDS = ("Gaussian", "clustered", "heavy-tailed")
 ANSWERS = 500  # the most that a table of costs may have
@@ -47,22 +47,26 @@ def race(
     p: float,
 ) -> tuple[float, float]:
     """Return our time and POT's for a pair of the cell, and check that both agree."""
-    sizes = [len(weight) for weight in weights]
-    every_pair = zip(*np.triu_indices(len(sizes), 1), strict=True)
-    pairs = [(i, j) for i, j in every_pair if (sizes[i], sizes[j]) == cell]
-    matrix, costs = np.empty((len(sizes),) * 2), np.empty(len(pairs))
+    ids, last = units["unit"].values, len(weights) - 1
+    if cell[0] == cell[1]:
+        rows, other, pairs = units, None, list(zip(*np.triu_indices(len(ids), 1), strict=True))
+    else:
+        rows, other = wt.select_units(units, ids[:last]), wt.select_units(units, ids[last:])
+        pairs = [(i, last) for i in range(last)]
+    matrix, costs = np.empty((len(ids),) * 2), np.empty(len(pairs))
 
     def ours() -> None:
-        matrix[:] = wt.distance_matrix(units, method="exact", p=p).values
+        found = wt.distance_matrix(rows, other=other, method="exact", p=p).values
+        matrix[: len(found), -found.shape[1] :] = found
 
     def peer() -> None:
         for k, (i, j) in enumerate(pairs):
             costs[k] = ot.emd2(weights[i], weights[j], cost(i, j), numItermax=10**9)
 
     with one_thread():
-        times = best_time(ours) / len(pairs), best_time(peer, 2) / len(pairs)
+        our_time, pot_time = best_times(ours, peer)
     np.testing.assert_allclose([matrix[pair] for pair in pairs], costs ** (1 / p), rtol=1e-9)
-    return times
+    return our_time / len(pairs), pot_time / len(pairs)
 
 
 def on_points(cell: tuple[int, int], d: int, p: float, kind: str) -> tuple[float, float]:

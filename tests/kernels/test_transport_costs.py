@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist, squareform
 
 from tests.kernels.test_transport import close, expected, fail_dense, solve
+from tests.oracles import transport_cost
 from tests.support import ROOT
 from wtsne_dask.errors import InputError
 from wtsne_dask.kernels.transport import pairs, solve_pairs, support
@@ -83,6 +84,19 @@ def test_histograms_that_differ_in_one_count(rng, p, people):
     # Each of three neighbouring cells passes one count on.
     value = (3 / a.sum()) ** (2 / p) - (9 / a.sum() ** 2 if p == 2 else 0)
     assert solve(GRID, GRID, a, b, p, fallbacks=None) == close(value)
+
+
+@pytest.mark.parametrize("people", [1e7, 1e9])
+@pytest.mark.parametrize("rare", [0, 1], ids=["same categories", "one category more"])
+def test_large_samples_of_one_population_need_no_fallback(rng, people, rare):
+    counts = rng.poisson(people * rng.uniform(1, 2, 64), (2, 64))
+    counts[:, 9] = 0, rare
+    a, b = counts / counts.sum(axis=1, keepdims=True)
+    # No more than the unshared mass passes through a point, so POT can do without the rest.
+    stays = np.maximum(np.minimum(a, b) - abs(a - b).sum(), 0)
+    whole = transport_cost(GRID, GRID, a - stays, b - stays, 2) * (a - stays).sum()
+    value = whole - np.square((a - b) @ GRID).sum()
+    assert solve(GRID, GRID, *counts, fallbacks=0) == close(value)
 
 
 def test_a_large_pair_is_small_once_its_shared_mass_is_cancelled(monkeypatch, rng):

@@ -22,16 +22,20 @@ class Exact(Method):
         # Where the distance splits, the Gaussians bound it well before a pair is begun.
         return not self.metric.splits
 
-    def solve(self, units: Summaries, first: np.ndarray, second: np.ndarray) -> Solved:
+    def solve(
+        self,
+        units: Summaries,
+        first: np.ndarray,
+        second: np.ndarray,
+        limit: np.ndarray | None = None,
+    ) -> Solved:
         used, (a, b) = transport.renumbered(first, second)
-        return transport.solve_pairs(self._rows(units, used), a, b, self.metric.p)
+        return transport.solve_pairs(self._rows(units, used), a, b, self.metric.p, limit)
 
     def solve_within(
         self, units: Summaries, first: np.ndarray, second: np.ndarray, reach: np.ndarray
     ) -> Solved:
-        used, (a, b) = transport.renumbered(first, second)
-        solved = transport.solve_pairs(self._rows(units, used), a, b, self.metric.p, reach**2)
-        return checked(units, first, second, solved)
+        return checked(units, first, second, self.solve(units, first, second, reach**2))
 
     def solve_tile(self, units: Summaries, rows: range, columns: range) -> Solved:
         if not self._on_line(units):

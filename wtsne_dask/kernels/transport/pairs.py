@@ -1,7 +1,9 @@
 """The distances of many pairs: which solver takes each, and which takes over if it fails."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +26,11 @@ from wtsne_dask.kernels.transport.pot import solve_by_pot
 from wtsne_dask.kernels.transport.shared import is_metric, sizes_left, without_shared
 from wtsne_dask.kernels.transport.sparse import solve_sparse
 from wtsne_dask.kernels.transport.support import tabulated
+from wtsne_dask.kernels.transport.twins import centred, mark_like_masses, squared_shifts
 from wtsne_dask.progress import Report, reporter
 from wtsne_dask.units.packed import PackedUnits
 
 _STEP_SECONDS = 0.2  # of small pairs between two returns to Python
-_NEAR_TWINS = 0.5  # the share of their mass, at most, that may have to move between such units
 
 
 class Solved(NamedTuple):
@@ -71,36 +73,111 @@ def solve_pairs(
     if d == 1 and not tabled:
         return Solved(line_pairs(clouds, ends[0], ends[1], p), 0)
     orient(clouds, ends)
-    first, second = ends
     n, m = sizes = np.diff(clouds.offsets)[ends]
     if metric and len(large := np.flatnonzero(~goes_dense(n, m, d, p, tabled))):
-        sizes[:, large] = sizes_left(clouds, first[large], second[large], metric)
-    seconds, dense = pair_seconds(n, m, d, p, tabled), goes_dense(n, m, d, p, tabled)
-    progress = _Progress(report, seconds.sum())
-    squared = np.where(first == second, 0.0, np.nan)
-    if len(pairs := np.flatnonzero(dense & (first != second))):
-        memory = dense_memory(clouds, n[pairs], m[pairs], quadratic)
-        priced = clouds if quadratic else tabulated(clouds, packed, n[pairs] @ m[pairs])
-        steps = np.floor(np.cumsum(seconds[pairs]) / _STEP_SECONDS)
+        sizes[:, large] = sizes_left(clouds, ends[0, large], ends[1, large], metric)
+    seconds = pair_seconds(n, m, d, p, tabled)
+    limits = np.full(len(n), np.inf) if limit is None else limit.astype(float)
+    batch = _Batch(packed, clouds, ends, sizes, seconds, _Progress(report, seconds.sum()))
+    dense = goes_dense(n, m, d, p, tabled)
+    if quadratic:
+        batch.solve_centred(dense)
+    else:
+        batch.solve_uncentred(dense, p, metric, limits)
+    return Solved(batch.squared, int((dense & batch.alone).sum()))
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Oriented pairs, whose values one solver after another fills in."""
+
+    packed: PackedUnits
+    clouds: Clouds
+    ends: np.ndarray
+    sizes: np.ndarray  # how many points of either end have mass to move
+    seconds: np.ndarray
+    progress: "_Progress"
+
+    @cached_property
+    def squared(self) -> np.ndarray:
+        return np.where(self.ends[0] == self.ends[1], 0.0, np.nan)
+
+    @cached_property
+    def alone(self) -> np.ndarray:
+        """Marks the pairs that went to POT or to the sparse solver."""
+        return np.zeros(len(self.seconds), bool)
+
+    def solve_uncentred(
+        self, dense: np.ndarray, p: float, metric: bool, limits: np.ndarray
+    ) -> None:
+        if len(pairs := self._unsolved(dense)):
+            n, m = self.sizes[:, pairs]
+            memory = dense_memory(self.clouds, n, m, quadratic=False)
+            priced = tabulated(self.clouds, self.packed, n @ m)
+            for step in self._steps(pairs):
+                found, (first, second) = limits[step], self._ends(step)
+                solve_stored(priced, first, second, p, metric, memory, found)
+                self.squared[step] = found
+            del memory, priced
+        for k, pulse in self._one_by_one():
+            self.squared[k] = _solve_moving(self.clouds, self.ends[:, k], p, metric, pulse)
+
+    def solve_centred(self, dense: np.ndarray) -> None:
+        small, alike = dense & suits_pot(*self.sizes), np.empty(len(dense), bool)
+        mark_like_masses(self.clouds, self.ends, alike)
+        self._solve_near_twins(small & alike)
+        if len(pairs := self._unsolved(dense)):
+            memory = dense_memory(self.clouds, *self.sizes[:, pairs], quadratic=True)
+            for step in self._steps(pairs):
+                found = np.empty(len(step))
+                solve_quadratic(self.clouds, *self._ends(step), memory, found)
+                self.squared[step] = found
+            del memory
+        self._solve_near_twins(small & ~alike)
+        for k, pulse in self._one_by_one():
+            shift = squared_shifts(self._uncentred, *self._ends(np.array([k])))
+            if not np.isnan(shift[0]):
+                whole = _solve_moving(self._uncentred, self.ends[:, k], 2.0, False, pulse)
+                self.squared[k] = centred(np.array([whole]), shift)[0]
+            if np.isnan(self.squared[k]):
+                self.squared[k] = _solve_centred(self.clouds, self.ends[:, k], pulse)
+
+    def _solve_near_twins(self, chosen: np.ndarray) -> None:
+        """Give the dense solver those of the chosen pairs that are near twins."""
+        if not len(pairs := self._unsolved(chosen)):
+            return
+        shifts = np.full(len(chosen), np.nan)
+        shifts[pairs] = squared_shifts(self._uncentred, *self._ends(pairs))
+        if len(pairs := np.flatnonzero(~np.isnan(shifts))):
+            memory = dense_memory(self._uncentred, *self.sizes[:, pairs], quadratic=False)
+            for step in self._steps(pairs):
+                whole = np.full(len(step), np.inf)
+                solve_stored(self._uncentred, *self._ends(step), 2.0, False, memory, whole)
+                self.squared[step] = centred(whole, shifts[step])
+
+    @cached_property
+    def _uncentred(self) -> Clouds:
+        return make_clouds(self.packed, centred=False)
+
+    def _unsolved(self, chosen: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(chosen & np.isnan(self.squared))
+
+    def _ends(self, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.ends[0, pairs], self.ends[1, pairs]
+
+    def _steps(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
+        """Cut small pairs into steps, and report what each step solved."""
+        steps = np.floor(np.cumsum(self.seconds[pairs]) / _STEP_SECONDS)
         for step in np.split(pairs, np.flatnonzero(np.diff(steps)) + 1):
-            found = np.full(len(step), np.inf) if limit is None else limit[step].astype(float)
-            if quadratic:
-                solve_quadratic(priced, first[step], second[step], memory, found)
-            else:
-                solve_stored(priced, first[step], second[step], p, metric, memory, found)
-            squared[step] = found
-            progress.add(seconds[step][~np.isnan(found)].sum())
-        del memory, priced
-    unsolved = np.flatnonzero(np.isnan(squared))
-    for k in unsolved:
-        pulse = progress.pulse_of(seconds[k])
-        if quadratic:
-            squared[k] = _solve_centred(packed, clouds, ends[:, k], pulse)
-        else:
-            x, y = cloud_at(clouds, first[k]), cloud_at(clouds, second[k])
-            squared[k] = _solve_moving(*without_shared(x, y, metric), p, pulse)
-        progress.add(seconds[k])
-    return Solved(squared, int(dense[unsolved].sum()))
+            yield step
+            self.progress.add(self.seconds[step][~np.isnan(self.squared[step])].sum())
+
+    def _one_by_one(self) -> Iterator[tuple[int, Callable[[], None]]]:
+        """Yield each pair that is still unsolved, with the function that reports its progress."""
+        self.alone[:] = np.isnan(self.squared)
+        for k in np.flatnonzero(self.alone):
+            yield int(k), self.progress.pulse_of(self.seconds[k])
+            self.progress.add(self.seconds[k])
 
 
 class _Progress:
@@ -133,27 +210,18 @@ def solve_alone(
     return solve_sparse(x, y, p, negligible, pulse)
 
 
-def _solve_moving(x: Cloud, y: Cloud, share: float, p: float, pulse: Callable[[], None]) -> float:
+def _solve_moving(
+    clouds: Clouds, ends: np.ndarray, p: float, metric: bool, pulse: Callable[[], None]
+) -> float:
     """Return Wₚ² from the share of the mass that may have to move."""
+    x, y, share = without_shared(cloud_at(clouds, ends[0]), cloud_at(clouds, ends[1]), metric)
     if not (len(x.mass) and len(y.mass)):
         return np.nan if len(x.mass) or len(y.mass) else 0.0
     found = solve_alone(x, y, p, 0.0, pulse)
     return np.square(found.length * found.cost ** (1 / p) * share ** (1 / p)) if found else np.nan
 
 
-def _solve_centred(
-    packed: PackedUnits, clouds: Clouds, ends: np.ndarray, pulse: Callable[[], None]
-) -> float:
-    # Centring would separate the points that near twins share, so they are solved as given.
-    plain = make_clouds(packed.take(ends), centred=False)
-    x, y, share = without_shared(cloud_at(plain, 0), cloud_at(plain, 1), metric=False)
-    if 0 < share < _NEAR_TWINS and len(y.mass):
-        origin = x.points[x.mass.argmax()]
-        x_sum, y_sum = ((z.mass[:, None] * (z.points - origin)).sum(axis=0) for z in (x, y))
-        means = np.square((x_sum - y_sum) * share / x.mass.sum()).sum()
-        whole = _solve_moving(x, y, share, 2.0, pulse)
-        if means < whole / 2:
-            return whole - means
+def _solve_centred(clouds: Clouds, ends: np.ndarray, pulse: Callable[[], None]) -> float:
     x, y = cloud_at(clouds, ends[0]), cloud_at(clouds, ends[1])
     # Only centring rounds the points, which makes the smallest distances uncertain.
     spread = np.einsum("i,ij,ij->", x.mass, x.points, x.points) ** 0.5

@@ -34,7 +34,7 @@ _FIRST_HEAT, _LAST_HEAT = 2.5, 0.35  # in typical gaps between a target's two ch
 _OVERSHOOT = 0.8
 # Without the Gaussian map, the first temperature is at least this share of a typical cost.
 _FAR_FIRST_HEAT, _FAR_LAST_HEAT, _FAR_OVERSHOOT = 0.05, 0.25, 0.75
-_MOST_TIES, _PATTERN = 5, 0.015  # ties left alone; the size of the pattern, in typical costs
+_MOST_TIES, _PATTERN = 5, 0.03  # ties left alone; the size of the pattern, in typical costs
 _OCTAVE = 2.0**23  # what doubling a float32 adds to its bits
 _ONE = 127 * _OCTAVE
 _LOW, _HIGH = _ONE - 50 * _OCTAVE, _ONE + 50 * _OCTAVE  # products of two stay normal numbers
@@ -53,7 +53,8 @@ def warm_potentials(costs: Costs, n: int, m: int, mass: Any, far: bool, potentia
         b[k] = mass[n + k] if k < m else 0.0
         f[k] = 0.0
     gap, sweeps = _minima(matrix, n, m, f, g, second), int(2 * math.log2(n) - 3)
-    if far and _tied_sources(costs, n, m, f, second) > _MOST_TIES:
+    tied = far and _tied_sources(costs, n, m, f, second) > _MOST_TIES
+    if tied:
         pattern = _PATTERN * (_typical_cost(matrix, n, m, f, g) or COST_SCALE / 100)
         _break_ties(costs, n, m, pattern, second)
         gap = min(_minima(matrix, n, m, f, g, second), pattern / 20)
@@ -65,6 +66,8 @@ def warm_potentials(costs: Costs, n: int, m: int, mass: Any, far: bool, potentia
             first = max(first, _FAR_FIRST_HEAT * _typical_cost(matrix, n, m, f, g) / gap)
             last, overshoot = _FAR_LAST_HEAT, _FAR_OVERSHOOT
             sweeps += int(3 * math.log2(min(first / _FIRST_HEAT, 1e9)) + 2 * math.log2(m / n))
+        if tied:  # many plans are then as good, and the simplex needs less help
+            sweeps = (sweeps + 1) // 2
         heat, cooling = first * gap, (last / first) ** (1 / sweeps)
         for sweep in range(sweeps):
             _sweep(costs, n, width, heat, overshoot if sweep else 0.0)
