@@ -16,7 +16,7 @@ import ot
 import pandas as pd
 import xarray as xr
 from exact import against_pot
-from harness import DATA, Result, best_time, election, one_thread, speedup
+from harness import DATA, Result, best_times, election, one_thread, speedup
 from scipy.spatial.distance import cdist
 
 import wtsne_dask as wt
@@ -66,13 +66,15 @@ def speeches(step: int = 1) -> tuple[xr.Dataset, np.ndarray, np.ndarray]:
 def against_histograms(
     units: xr.Dataset, counts: np.ndarray, points: np.ndarray, sample: int, cancel: bool
 ) -> tuple[np.ndarray, float, float]:
-    """Return our matrix of W₁, and the time of a pair for us and for POT on a seeded sample.
+    """Return our matrix of W₁, and the time of a pair for us and for POT on a sample.
 
-    POT gets the table of all distances free of charge, and no empty bins.
+    The sample is spread evenly over the pairs' sizes. POT gets the table of all distances free of
+    charge, and no empty bins.
     """
     shares, table = counts / counts.sum(axis=1, keepdims=True), cdist(points, points)
     pairs = np.transpose(np.triu_indices(len(counts), 1))
-    chosen = np.random.default_rng(0).permutation(pairs)[:sample]
+    by_size = np.argsort(np.count_nonzero(counts, axis=1)[pairs].prod(axis=1), kind="stable")
+    chosen = pairs[by_size[(np.arange(1, 2 * sample, 2) * len(pairs)) // (2 * sample)]]
     matrix, costs = np.empty((len(counts),) * 2), np.empty(len(chosen))
 
     def ours() -> None:
@@ -88,9 +90,9 @@ def against_histograms(
     with one_thread():
         few = wt.select_units(units, units["unit"].values[:3])
         wt.distance_matrix(few, method="exact", p=1).load()
-        times = best_time(ours, 1) / len(pairs), best_time(peer, 1) / len(chosen)
+        our_time, pot_time = best_times(ours, peer)
     np.testing.assert_allclose(matrix[tuple(chosen.T)], costs, rtol=1e-9)
-    return matrix, *times
+    return matrix, our_time / len(pairs), pot_time / len(chosen)
 
 
 def by_wasserstein(counts: np.ndarray, folder: Path) -> tuple[np.ndarray, float]:

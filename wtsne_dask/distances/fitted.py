@@ -14,6 +14,7 @@ from wtsne_dask.distances.scanned import ScannedUnits
 from wtsne_dask.distances.summaries import NO_SAMPLES, Summaries, cut_moments
 from wtsne_dask.execution.blas import one_blas_thread
 from wtsne_dask.kernels.moments import unit_moments
+from wtsne_dask.kernels.transport import renumbered
 from wtsne_dask.options.metric import Blend, Metric
 from wtsne_dask.sampling.effects import DesignEffects
 from wtsne_dask.schema import RunRecord
@@ -128,12 +129,10 @@ class FittedDistance:
         self, scanned: ScannedUnits, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
         """Like `pairs`, for a Gaussian distance between units that have been scanned."""
-        used, local = np.unique(np.concatenate([first, second]), return_inverse=True)
+        used, ends = renumbered(first, second)
         with one_blas_thread():
             moments = cut_moments(scanned.moments, used)
-            return self._measure(
-                Summaries(scanned.ids[used], moments, NO_SAMPLES), *np.split(local, 2)
-            )
+            return self._measure(Summaries(scanned.ids[used], moments, NO_SAMPLES), *ends)
 
     def neighbors(self, packed: PackedUnits, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions and distances of each unit's k nearest."""

@@ -40,9 +40,7 @@ class PairSolver:
         """
         units, cache = self.units, self.cache
         shape2 = np.full(len(first), np.nan) if cache is None else cache.look_up(first, second)
-        if reach is None or not self.method.gives_up:
-            reach = None
-        elif self._bounds is not None:
+        if reach is not None and self._bounds is not None:
             shape2[np.isnan(shape2) & (self._bounds.look_up(first, second) > reach**2)] = np.inf
         batches = list(self._batches(first, second, np.flatnonzero(np.isnan(shape2))))
 

@@ -23,7 +23,6 @@ from wtsne_dask.schema import RunRecord
 from wtsne_dask.store.digests import UnitSet, fingerprint_of, unit_blocks, unit_digests
 from wtsne_dask.store.files import StorePath
 from wtsne_dask.store.readers import MemoryReader, SampleReader, StoreReader, reader_of
-from wtsne_dask.units.comparable import check_comparable
 from wtsne_dask.units.layout import check_layout
 
 _VALUES_PER_TASK = 2**21
@@ -104,10 +103,6 @@ class ScannedUnits:
         with one_blas_thread():
             units = method.summarise(units)
         return units if method.needs_rows else replace(units, rows=NO_SAMPLES)
-
-    def check_features_of(self, reference: "ScannedUnits") -> None:
-        """Refuse to be compared with units of other features, or on another scale."""
-        check_comparable(self.dataset, reference.dataset)
 
     @cached_property
     def fingerprint(self) -> str:

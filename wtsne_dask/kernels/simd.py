@@ -282,6 +282,15 @@ def transpose_block(
         store(builder, copy, row(place, stride, k), rows[k])
 
 
+@_operation(lambda at, index: types.void)
+def prefetch(builder: Any, start: Any, index: Any) -> None:
+    """Ask for the cache line of start[index], which need not exist."""
+    address = builder.bitcast(builder.gep(start, [index]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # to read, soon, as data
+
+
 @kernel(inline="always")
 def padded(count: int) -> int:
     """Round up to whole vectors."""

@@ -30,6 +30,7 @@ from wtsne_dask.sampling.effects import DesignEffects
 from wtsne_dask.store.distances import Tiles
 from wtsne_dask.store.files import StorePath
 from wtsne_dask.store.readers import MemoryReader, SampleReader
+from wtsne_dask.units.comparable import check_comparable
 
 # Fewer bytes stay in the graph, which can then be computed after the client has closed.
 _BYTES_IN_GRAPH = 2**22
@@ -109,7 +110,7 @@ def distance_matrix(
 def _against(
     scanned: ScannedUnits, reference: ScannedUnits, metric: Metric, tile: int | None
 ) -> xr.DataArray:
-    scanned.check_features_of(reference)
+    check_comparable(scanned.dataset, reference.dataset)
     metric_for(scanned.dataset, metric)  # the new units, too, must have what the method needs
     method = reference.fitted(metric)
     for each in (scanned, reference):

@@ -21,6 +21,7 @@ from wtsne_dask.options.keywords import with_keywords
 from wtsne_dask.options.metric import Metric
 from wtsne_dask.store.distances import Batches
 from wtsne_dask.store.files import StorePath
+from wtsne_dask.units.comparable import check_comparable
 from wtsne_dask.units.layout import make_neighbors
 
 _QUERIES_PER_TASK = 4096
@@ -76,7 +77,7 @@ def cross_neighbors(
 ) -> xr.Dataset:
     """Return the k nearest of the reference units, as positions among them, for each of `units`."""
     new, old = as_scanned(units), as_scanned(reference)
-    new.check_features_of(old)
+    check_comparable(new.dataset, old.dataset)
     method = old.fitted(metric)
     _check_k(k, len(old.ids))
     for scanned in (new, old):

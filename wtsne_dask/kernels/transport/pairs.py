@@ -43,7 +43,7 @@ class Solved(NamedTuple):
 def renumbered(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the units that the pairs use, and the pairs' two ends as positions among those."""
     ends = np.array([first, second], np.int64)
-    is_used = np.zeros(ends.max() + 1, bool)
+    is_used = np.zeros(ends.max(initial=0) + 1, bool)
     is_used[ends] = True
     return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[ends]
 

@@ -23,6 +23,7 @@ from wtsne_dask.kernels.simd import (
     offset,
     padded,
     pointer,
+    prefetch,
     splat,
     store,
 )
@@ -178,6 +179,7 @@ def _tighten(arcs: Stored, mass: Any, power: tuple[float, float] | None) -> floa
         if power is not None:
             raise_line(row, width, power[0], power[1])
         for j in range(0, width, LANES):
+            prefetch(row, width + j)
             lowest = minimum(lowest, load(row, j) + load(level, j))
         arcs.floor[i] = floor = lane_min(lowest)
         objective += mass[i] * (floor - _MARGIN * abs(floor))
@@ -205,12 +207,15 @@ def rough_objective(arcs: Stored, mass: Any, potential: Any) -> float:
 
 @inner
 def round_costs(costs: Costs, arcs: Stored) -> None:
-    """Set the float32 costs to the reduced ones."""
-    width = padded(arcs.m)
+    """Set the float32 costs to the reduced ones. For a large pair, memory sets the pace."""
+    height, width = padded(arcs.n), padded(arcs.m)
     for top in range(0, arcs.n, LANES):
         for i in range(top, min(top + LANES, arcs.n)):
             floor = arcs.floor[i]
             for j in range(0, width, LANES):
+                prefetch(arcs.cost, (i + 1) * width + j)
+                prefetch(costs.by_source, (i + 1) * width + j)
+                prefetch(costs.by_target, (j + i - top) * height + top)
                 reduced = load(arcs.cost, i * width + j) - floor + load(arcs.level, j)
                 store(costs.by_source, i * width + j, narrow(reduced * COST_SCALE))
         pad_and_transpose(costs, top, arcs.n, arcs.m)
@@ -226,6 +231,7 @@ def floors(arcs: Stored, potential: Any) -> Any:
     for i in range(arcs.n):
         lowest = splat(np.inf)
         for j in range(0, width, LANES):
+            prefetch(arcs.cost, (i + 1) * width + j)
             lowest = minimum(lowest, load(arcs.cost, i * width + j) + load(level, j))
         arcs.floor[i] = lane_min(lowest)
     return arcs.floor
