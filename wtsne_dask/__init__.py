@@ -42,7 +42,7 @@ _HOMES = {
     "plot_transport": "views.transport",
     "plot_choropleth": "views.choropleth",
     "plot_sweep": "views.sweep",
-    "write_report": "views.report",
+    "write_report": "views.report.page",
     "summary": "views.summary",
     "show": "views.notebook",
     "UnitClass": "simulate",

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openTSNE.affinity import joint_probabilities_nn
 from scipy.optimize import brentq
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
@@ -20,9 +21,9 @@ def gaussian_row(distance, perplexity):
     return softmax(-np.exp(brentq(excess, -20, 20)) * distance**2)
 
 
-@pytest.mark.parametrize("most_by_opentsne", [0, 40])
-def test_joint_affinities_are_the_papers(monkeypatch, most_by_opentsne):
-    monkeypatch.setattr(affinities, "MOST_BY_OPENTSNE", most_by_opentsne)
+@pytest.mark.parametrize("most_by_bisection", [0, 40])
+def test_joint_affinities_are_the_papers(monkeypatch, most_by_bisection):
+    monkeypatch.setattr(affinities, "MOST_BY_BISECTION", most_by_bisection)
     points = np.random.default_rng(0).normal(size=(40, 3))
     index, distance = nearest_in_matrix(cdist(points, points), 15)
     conditional = np.zeros((40, 40))
@@ -43,6 +44,17 @@ def test_perplexity_is_reached_above_any_floor_and_at_any_scale(floor, scale):
     np.testing.assert_allclose(reached, 30, rtol=1e-5)
 
 
+@pytest.mark.parametrize("perplexity", [1.5, 5, 30])
+def test_small_maps_get_opentsnes_affinities_in_every_bit_that_they_keep(perplexity):
+    rng, k = np.random.default_rng(0), 90
+    distance = np.sort(rng.random((1000, k)) ** rng.uniform(0.01, 4, (1000, 1)))
+    distance[:100, :40] = 0
+    index, scaled = np.tile(np.arange(k), (1000, 1)), np.sqrt(affinities._excess(distance))
+    theirs = joint_probabilities_nn(index, scaled, [perplexity], False, "point-wise", k)
+    ours = conditional_affinities(distance, perplexity)
+    assert np.array_equal(ours.astype(np.float32), theirs.toarray().astype(np.float32))
+
+
 def test_tied_neighbours_count_alike():
     rows = np.array([[0.0] * 6, [7] * 6, [1, 1, 1, 1, 2, 3]])
     expected = [[1 / 6] * 6, [1 / 6] * 6, [0.25] * 4 + [0, 0]]
@@ -50,7 +62,7 @@ def test_tied_neighbours_count_alike():
 
 
 @pytest.mark.parametrize("perplexity", [1.5, 5, 30])
-def test_large_maps_get_opentsnes_affinities_on_any_threads(monkeypatch, perplexity):
+def test_large_maps_get_the_same_affinities_on_any_threads(monkeypatch, perplexity):
     rng, n, k = np.random.default_rng(0), 3000, 90
     index = (np.arange(n)[:, None] + np.arange(1, k + 1)) % n
     distance = np.sort(rng.random((n, k)) ** rng.uniform(0.01, 4, (n, 1)))
@@ -58,7 +70,7 @@ def test_large_maps_get_opentsnes_affinities_on_any_threads(monkeypatch, perplex
     distance[100:200, -1] *= 1e6
     distance[200:300, :40], distance[300] = 0, 7  # ties keep the perplexity out of reach
     theirs, their_tied = joint_affinities(index, distance, perplexity, np.arange(n), 1)
-    monkeypatch.setattr(affinities, "MOST_BY_OPENTSNE", 0)
+    monkeypatch.setattr(affinities, "MOST_BY_BISECTION", 0)
     ours, tied = joint_affinities(index, distance, perplexity, np.arange(n), 1)
     assert abs(ours - theirs).max() < 1e-6 / n
     assert set(tied) == set(their_tied) >= set(range(200, 301))

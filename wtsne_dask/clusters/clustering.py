@@ -94,7 +94,7 @@ def adjusted_rand(one: np.ndarray, other: np.ndarray) -> float:
 
     scikit-learn's takes a second to import, and longer to check its input than Leiden takes.
     """
-    cells = np.unique(one * len(one) + other, return_counts=True)[1]
+    cells = np.unique(one.astype(np.int64) * (other.max() + 1) + other, return_counts=True)[1]
     both, first, second, pairs = (
         float(np.sum(sizes * (sizes - 1.0)))
         for sizes in (cells, np.bincount(one), np.bincount(other), np.array(len(one)))

@@ -25,7 +25,7 @@ from wtsne_dask.store.files import StorePath
 from wtsne_dask.store.readers import MemoryReader, SampleReader, StoreReader, reader_of
 from wtsne_dask.units.layout import check_layout
 
-_VALUES_PER_TASK = 2**21
+_VALUES_PER_TASK, _TASK_SECONDS = 2**21, 0.1
 
 
 class ScannedUnits:
@@ -130,7 +130,9 @@ class ScannedUnits:
     def _scan(self) -> tuple[Moments, np.ndarray]:
         blocks = unit_blocks(self.sizes, _VALUES_PER_TASK / self.dimension)
         jobs = [(a, self.ids[a:b]) for a, b in blocks]
-        parts = gather_tasks(_scan_block, jobs, stage="moments", shared=(self.rows,))
+        parts = gather_tasks(
+            _scan_block, jobs, stage="moments", shared=(self.rows,), job_seconds=_TASK_SECONDS
+        )
         moments, digests = zip(*parts, strict=True)
         return join_moments(moments), np.concatenate(digests)
 

@@ -4,12 +4,11 @@ import math
 
 import dask
 
+from wtsne_dask.execution.dispatch import DISPATCH_SECONDS, shortest_task
 from wtsne_dask.execution.tasks import active_client, local_threads
 from wtsne_dask.options.workers import EXPECTED_CORES
 
-# What the client and the scheduler spend on a task, one after another however many workers wait.
-DISPATCH_SECONDS = 4e-3
-# Long enough for that to vanish, short enough to lose to a crash.
+# Long enough for handing it out to cost little, short enough to lose to a crash.
 TASK_SECONDS = 1.0
 _TASKS_PER_CORE = 6
 
@@ -24,10 +23,9 @@ def expected_cores() -> int:
 
 def task_seconds(whole: float, cores: int, longest: float = TASK_SECONDS) -> float:
     """Return the length of the tasks that share `whole` seconds of work among the cores."""
-    keeps_up = 2 * cores * DISPATCH_SECONDS
     if cores == 1:
         return longest
     # Below this, handing out more tasks takes longer than their finer grain saves.
     shortest = math.sqrt(whole * DISPATCH_SECONDS) / 2
     spread = max(whole / (_TASKS_PER_CORE * cores), shortest, 10 * DISPATCH_SECONDS)
-    return min(spread, max(longest, keeps_up))
+    return min(spread, max(longest, shortest_task(cores)))

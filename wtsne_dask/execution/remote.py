@@ -4,7 +4,7 @@ import tempfile
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -16,7 +16,9 @@ import dask
 from distributed import Client, Future, KilledWorker
 
 from wtsne_dask.errors import ComputeError
+from wtsne_dask.execution.dispatch import grouped_jobs
 from wtsne_dask.execution.inputs import Inputs
+from wtsne_dask.execution.sealed import Sealed
 from wtsne_dask.execution.shared_files import unseen
 from wtsne_dask.messages import Option
 from wtsne_dask.options.workers import FIRST_WORKER_WAIT, WORKER_WAIT
@@ -35,16 +37,17 @@ def run_remotely(
     queue: list[tuple[int, tuple[Any, ...]]],
     describe: Callable[[int], str],
     inputs: Inputs | None = None,
-) -> Iterator[tuple[int, Any]]:
+    job_seconds: float | None = None,
+) -> Generator[tuple[int, Any], None, None]:
     """Yield (job number, result) as the jobs finish. Earlier jobs have priority."""
-    name = f"wtsne-{uuid.uuid4().hex}"
+    name, cores = f"wtsne-{uuid.uuid4().hex}", _cores(client)
+    groups = grouped_jobs(queue, cores, job_seconds if inputs is None else None)
     # The scheduler takes a batch far faster than its tasks one by one, but keeps no order in it.
-    size = min(-(-len(queue) // _FEWEST_BATCHES), _MOST_PER_BATCH) or 1
-    size = size if inputs is None else max(len(queue), 1)  # a graph is run once, for all jobs
-    starts = iter(range(0, len(queue), size))
-    running: dict[Future, int] = {}
+    size = min(-(-len(groups) // _FEWEST_BATCHES), _MOST_PER_BATCH) or 1
+    size = size if inputs is None else max(len(groups), 1)  # a graph is run once, for all jobs
+    starts = iter(range(0, len(groups), size))
+    running: dict[Future, list[int]] = {}
     finished: SimpleQueue[Future] = SimpleQueue()
-    _has_workers(client)
     # Each worker fetches each shared value from another, so they are packed as two. The first is
     # the bulk, which later stages use again.
     parcels = [shared[0], shared[1:]] if len(shared) > 1 else shared
@@ -52,18 +55,17 @@ def run_remotely(
     try:
         while True:
             while len(running) < _MOST_IN_FLIGHT and (rank := next(starts, None)) is not None:
-                batch = queue[rank : rank + size]
-                keys = [(name, number) for number, _ in batch]
+                batch = groups[rank : rank + size]
+                keys = [(name, group[0][0]) for group in batch]
                 with _large_graphs():
                     if inputs is None:
-                        # Inside a partial, Dask does not search the job for keys and tasks.
-                        calls = [partial(_call, task, job) for _, job in batch]
-                        futures = client.map(_apply, calls, key=keys, priority=-rank, shared=common)
+                        calls = [Sealed((task, [job for _, job in group])) for group in batch]
+                        futures = client.map(_run, calls, key=keys, priority=-rank, shared=common)
                     else:
-                        graph = inputs.graph_with(name, task, shared, batch)
+                        graph = inputs.graph_with(name, task, shared, queue)
                         futures = client.get(graph, keys, sync=False)
-                for future, (number, _) in zip(futures, batch, strict=True):
-                    running[future] = number
+                for future, group in zip(futures, batch, strict=True):
+                    running[future] = [number for number, _ in group]
                     future.add_done_callback(finished.put)
             if not running:
                 return
@@ -77,13 +79,16 @@ def run_remotely(
                 continue
             except KilledWorker as error:
                 fatal = next(future for future in ready if future.status == "error")
+                first, *others = running[fatal]
+                place = describe(first) + f" or the {len(others)} after it" * bool(others)
                 raise ComputeError(
-                    f"Workers keep dying on {describe(running[fatal])}, most likely for lack of "
-                    f"memory. Give them more, or use {Option('max_samples')}"
+                    f"Workers keep dying on {place}, most likely for lack of memory. Give them "
+                    f"more, or use {Option('max_samples')}"
                 ) from error
             except CancelledError as error:
                 raise ComputeError("The Dask scheduler went away or cancelled the work") from error
-            yield from zip(map(running.pop, ready), results, strict=True)
+            for future, result in zip(ready, results, strict=True):
+                yield from zip(running.pop(future), [result] if inputs else result, strict=True)
     finally:
         for future in running:
             future.release()
@@ -102,17 +107,9 @@ def _touch(probe: Path, store: Path) -> None:
         raise unseen(store) from None
 
 
-def _call(task: Callable[..., Any], job: tuple[Any, ...], *shared: Any) -> Any:
-    return task(*shared, *job)
-
-
-def _apply(call: Callable[..., Any], shared: list[Any]) -> Any:
-    rest = shared[1] if len(shared) > 1 else ()
-    return call(*shared[:1], *rest)
-
-
-def _same(value: Any) -> Any:
-    return value
+def _run(call: Sealed, shared: list[Any]) -> list[Any]:
+    (task, jobs), rest = call.open(), shared[1] if len(shared) > 1 else ()
+    return [task(*shared[:1], *rest, *job) for job in jobs]
 
 
 def _large_graphs() -> dask.config.set:
@@ -129,7 +126,7 @@ def send(client: Client, value: Any) -> Future:
         if _sent[value].client is client and _sent[value].status in ("pending", "finished"):
             return _sent[value]
     with _large_graphs():
-        future = client.submit(partial(_same, value), key=f"wtsne-data-{uuid.uuid4().hex}")
+        future = client.submit(Sealed(value).open, key=f"wtsne-data-{uuid.uuid4().hex}")
     with suppress(TypeError):  # tuples, arrays and the like cannot be remembered
         _sent[value] = future
     return future
@@ -151,12 +148,12 @@ def _fetch(client: Client, futures: list[Future]) -> list[Any]:
     return list(client.sync(gather, callback_timeout=_FETCH_SECONDS))
 
 
-def _has_workers(client: Client) -> bool:
+def _cores(client: Client) -> int:
     if client.status != "running":
         raise ComputeError("The Dask scheduler went away")
-    if present := bool(client.nthreads()):
+    if count := sum(client.nthreads().values()):
         _had_workers.add(client)
-    return present
+    return count
 
 
 def _check_workers(client: Client) -> None:
@@ -165,7 +162,7 @@ def _check_workers(client: Client) -> None:
     patience = float(dask.config.get(*(WORKER_WAIT if lost else FIRST_WORKER_WAIT)))
     start = time.monotonic()
     with bar(f"waiting up to {patience:g} s for a worker", None) as waiting:
-        while not _has_workers(client):
+        while not _cores(client):
             if time.monotonic() - start > patience:
                 state = "is left, and none came" if lost else "came"
                 raise ComputeError(f"No Dask worker {state} within {patience:g} s. Start new ones")

@@ -3,6 +3,7 @@
 import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ def run_tasks(
     inputs: Inputs | None = None,
     here: bool = False,
     most_threads: int = sys.maxsize,
+    job_seconds: float | None = None,
 ) -> Iterator[tuple[int, Any]]:
     """Yield (job number, function(*shared, *job)) as the jobs finish, starting with the dearest.
 
@@ -42,6 +44,7 @@ def run_tasks(
     calls. `describe` names a job that keeps killing its workers.
     With `inputs`, a job's last argument is the list of what Dask computed for it.
     `here` keeps the jobs in this process, on at most `most_threads` threads as without a cluster.
+    Given about how long a job takes, in `job_seconds`, a large cluster runs several in a task.
     A long job that calls a `progress.reporter` moves the bar, and stops once nobody waits for it.
     """
     jobs = list(jobs)
@@ -61,9 +64,11 @@ def run_tasks(
 
         with watch.from_workers(client) as report:
             task = partial(_run_job, function, report)
-            for number, result in run_remotely(client, task, shared, queue, describe, inputs):
-                watch.finish(number)
-                yield number, result
+            results = run_remotely(client, task, shared, queue, describe, inputs, job_seconds)
+            with closing(results):
+                for number, result in results:
+                    watch.finish(number)
+                    yield number, result
 
 
 def gather_tasks(function: Callable[..., Any], jobs: Iterable[Job], **options: Any) -> list[Any]:

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
-from scipy.special import entr
 
 from wtsne_dask.distances.neighbors.lists import row_blocks
 from wtsne_dask.kernels.tsne.bandwidths import fit_gaussians
@@ -13,7 +12,7 @@ from wtsne_dask.kernels.tsne.symmetric import add_transpose
 from wtsne_dask.options.mapping import NEIGHBORS_PER_PERPLEXITY
 from wtsne_dask.progress import bar
 
-MOST_BY_OPENTSNE = 20_000  # above this many units, our own search for bandwidths takes over
+MOST_BY_BISECTION = 20_000  # above this many units, Newton's method finds the bandwidths
 _PERPLEXITY_TOLERANCE = 0.05
 
 
@@ -24,17 +23,7 @@ def usable_perplexity(asked: float, neighbors: int) -> float:
 
 def conditional_affinities(distance: np.ndarray, perplexity: float) -> np.ndarray:
     """Return p(j | i): for each row of rising distances, a Gaussian of the given perplexity."""
-    from openTSNE.affinity import joint_probabilities_nn
-
-    rows, k = distance.shape
-    return joint_probabilities_nn(
-        np.tile(np.arange(k), (rows, 1)),
-        np.sqrt(_excess(distance)),
-        [perplexity],
-        symmetrize=False,
-        normalization="point-wise",
-        n_reference_samples=k,
-    ).toarray()
+    return fit_gaussians(_excess(distance), float(perplexity), True)[0]
 
 
 def _excess(distance: np.ndarray) -> np.ndarray:
@@ -44,7 +33,7 @@ def _excess(distance: np.ndarray) -> np.ndarray:
     """
     scaled = distance / np.where(distance[:, -1:] > 0, distance[:, -1:], 1.0)
     excess = (scaled - scaled[:, :1]) * (scaled + scaled[:, :1])
-    return excess / np.where(excess[:, -1:] > 0, excess[:, -1:], 1.0)
+    return np.ascontiguousarray(excess / np.where(excess[:, -1:] > 0, excess[:, -1:], 1.0), float)
 
 
 def neighbor_graph(index: np.ndarray, values: np.ndarray, columns: int) -> sparse.csr_array:
@@ -81,13 +70,8 @@ def joint_affinities(
 
     def fill(rows: slice) -> int:
         units = order[rows]
-        if n > MOST_BY_OPENTSNE:
-            conditional, entropy = fit_gaussians(
-                _excess(distance[units]).astype(float, copy=False), perplexity
-            )
-        else:
-            conditional = conditional_affinities(distance[units], perplexity)
-            entropy = entr(conditional).sum(axis=1)
+        excess = _excess(distance[units])
+        conditional, entropy = fit_gaussians(excess, float(perplexity), n <= MOST_BY_BISECTION)
         reached[units] = np.exp(entropy)
         block = neighbor_graph(place[index[units]], conditional / (2 * n), n)
         block.sort_indices()

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy.spatial import KDTree
 
+from wtsne_dask.clusters.clustering import adjusted_rand
 from wtsne_dask.distances.neighbors.lists import without_self
 from wtsne_dask.errors import InputError
 from wtsne_dask.options.declare import check_count
@@ -83,10 +84,8 @@ def adjusted_rand_index(clusters: Any, labels: Any) -> float:
     >>> wt.adjusted_rand_index([1, 1, 0, 0], ["a", "a", "b", "b"])
     1.0
     """
-    from sklearn.metrics import adjusted_rand_score
-
     first, second = _known_pairs(clusters, labels)
-    return float(adjusted_rand_score(first, second) if len(first) > 1 else np.nan)
+    return adjusted_rand(first, second) if len(first) > 1 else np.nan
 
 
 def class_labels(units: xr.Dataset) -> xr.DataArray | None:

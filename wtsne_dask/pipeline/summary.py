@@ -15,7 +15,7 @@ from wtsne_dask.options.table import NOT_ONLY_FOR_READING
 from wtsne_dask.schema import Notes, Reading, RunRecord
 from wtsne_dask.store.files import StorePath
 
-_LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr", "POT", "openTSNE", "leidenalg")
+_LIBRARIES = ("numpy", "scipy", "numba", "dask", "xarray", "zarr", "POT", "leidenalg")
 
 
 def start_record(

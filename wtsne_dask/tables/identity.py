@@ -22,6 +22,7 @@ from wtsne_dask.tables.formats.paths import catalog_of, list_files, stem_of
 from wtsne_dask.tables.prepare.support import Categories
 
 _HASHED_BYTES, _BYTES_AT_ONCE, _BYTES_PER_OPENING = 2**27, 2**18, 2**16
+_TASK_SECONDS = 0.2
 
 
 def recorded(options: TableOptions) -> dict[str, Any]:
@@ -109,7 +110,7 @@ def _hashes(files: list[Path], here: bool) -> list[str]:
     sizes = [size + _BYTES_PER_OPENING for *_, size in stretches]
     groups = grouped(sizes, part_size(sum(sizes), _HASHED_BYTES))
     jobs = [(stretches[group.start : group.stop],) for group in groups if group]
-    return gather_tasks(_hash, jobs, stage="hashing files", here=here)
+    return gather_tasks(_hash, jobs, stage="hashing files", here=here, job_seconds=_TASK_SECONDS)
 
 
 def _hash(stretches: list[tuple[Path, int, int]]) -> str:

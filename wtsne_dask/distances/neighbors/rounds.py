@@ -17,7 +17,8 @@ from wtsne_dask.distances.neighbors.bounds import PROPOSAL_SECONDS, bound_search
 from wtsne_dask.distances.neighbors.query import NeighborQuery, NeighborResult
 from wtsne_dask.distances.neighbors.quick_tiles import nearest_in_tiles
 from wtsne_dask.distances.neighbors.search import Search
-from wtsne_dask.distances.workload import DISPATCH_SECONDS, task_seconds
+from wtsne_dask.distances.workload import task_seconds
+from wtsne_dask.execution.dispatch import DISPATCH_SECONDS
 from wtsne_dask.kernels.search.heaps import NOBODY
 
 _CANDIDATES_PER_TASK = 2**19

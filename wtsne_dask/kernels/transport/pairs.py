@@ -127,7 +127,8 @@ class _Batch:
         mark_like_masses(self.clouds, self.ends, alike)
         self._solve_near_twins(small & alike)
         if len(pairs := self._unsolved(dense)):
-            memory = dense_memory(self.clouds, *self.sizes[:, pairs], quadratic=True)
+            n, m = self.sizes[:, pairs]
+            memory = dense_memory(self.clouds, n, m, quadratic=True)
             for step in self._steps(pairs):
                 found = np.empty(len(step))
                 solve_quadratic(self.clouds, *self._ends(step), memory, found)
@@ -149,7 +150,8 @@ class _Batch:
         shifts = np.full(len(chosen), np.nan)
         shifts[pairs] = squared_shifts(self._uncentred, *self._ends(pairs))
         if len(pairs := np.flatnonzero(~np.isnan(shifts))):
-            memory = dense_memory(self._uncentred, *self.sizes[:, pairs], quadratic=False)
+            n, m = self.sizes[:, pairs]
+            memory = dense_memory(self._uncentred, n, m, quadratic=False)
             for step in self._steps(pairs):
                 whole = np.full(len(step), np.inf)
                 solve_stored(self._uncentred, *self._ends(step), 2.0, False, memory, whole)

@@ -17,6 +17,7 @@ from wtsne_dask.tables.ingest.destination import Destination
 from wtsne_dask.tables.ingest.scratch import Scratch
 
 _BYTES_PER_THREAD = 2**29 + 2**28  # a task's peak, with room for the process itself
+_TASK_SECONDS = 0.4  # about, for a part or a range of rows
 
 
 @dataclass
@@ -51,7 +52,9 @@ class Workspace:
         options.setdefault("here", self.scratch.folder is None)
         start = time.perf_counter()
         try:
-            yield from run_tasks(function, jobs, most_threads=self._threads, **options)
+            yield from run_tasks(
+                function, jobs, most_threads=self._threads, job_seconds=_TASK_SECONDS, **options
+            )
         finally:
             self.effort.waited += time.perf_counter() - start
 

@@ -13,7 +13,7 @@ from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.store.readers import SampleReader
 
 Grid = tuple[float, float, int]  # the first edge, the width and the number of bins
-_VALUES_PER_TASK, _BLOCKS_GUESSED_FROM = 2**21, 12
+_VALUES_PER_TASK, _TASK_SECONDS, _BLOCKS_GUESSED_FROM = 2**21, 0.05, 12
 _LARGEST_WHOLE = 2.0**50  # beyond it, a float cannot hold the edge between two whole numbers
 _ROUND_WIDTHS = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10])
 
@@ -53,7 +53,9 @@ def histograms(run: xr.Dataset, shown: np.ndarray, bins: int) -> dict[str, Any]:
 
     def counted(blocks: list[np.ndarray], grids: list[Grid]) -> tuple[np.ndarray, _Extent]:
         shared = source.rows, own, np.array(grids, float), bins
-        found = gather_tasks(_count, zip(blocks), stage="report", shared=shared)
+        found = gather_tasks(
+            _count, zip(blocks), stage="report", shared=shared, job_seconds=_TASK_SECONDS
+        )
         heights, extents = zip(*found, strict=True)
         return np.concatenate(heights), _Extent.joined(extents)
 
