@@ -62,15 +62,28 @@ def test_tasks_run_on_the_workers_and_run_every_time(client):
     assert len(set(gather_tasks(time.time_ns, [()] * 4, stage="test"))) == 4
 
 
-@pytest.mark.parametrize("shared", [(), ((1, 2),), ("a", (1, 2)), ("a", None, [], "d")])
-def test_shared_values_arrive_in_order_and_in_at_most_two_parcels(client, shared):
+LARGE = "x" * 10**5
+
+
+@pytest.mark.parametrize(
+    ("shared", "count"),
+    [
+        ((), 0),
+        (((1, 2),), 0),
+        ((LARGE, (1, 2)), 1),
+        (("a", None, [], LARGE), 1),
+        ((LARGE, None, LARGE + "a", LARGE + "b"), 2),
+    ],
+    ids=range(5),
+)
+def test_shared_values_arrive_in_order_and_in_at_most_two_parcels(client, shared, count):
     def parcels(dask_scheduler):
         return {key for key in dask_scheduler.tasks if "wtsne-data" in key}
 
     before = client.run_on_scheduler(parcels)
     results = run_tasks(lambda *arguments: arguments, [(7,)], stage="test", shared=shared)
     assert next(results) == (0, (*shared, 7))
-    assert len(client.run_on_scheduler(parcels) - before) == min(len(shared), 2)
+    assert len(client.run_on_scheduler(parcels) - before) == count
 
 
 def test_results_that_wait_are_fetched_together(client, monkeypatch):

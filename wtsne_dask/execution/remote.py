@@ -26,6 +26,7 @@ from wtsne_dask.progress import bar
 
 _MOST_IN_FLIGHT, _FEWEST_BATCHES, _MOST_PER_BATCH = 4096, 16, 128
 _MOST_PER_FETCH, _FETCH_SECONDS = 32, 20
+_BYTES_IN_TASK, _FEW_CORES = 2**14, 8
 _had_workers: "weakref.WeakSet[Client]" = weakref.WeakSet()
 _sent: "weakref.WeakKeyDictionary[Any, Future]" = weakref.WeakKeyDictionary()
 
@@ -43,7 +44,10 @@ def run_remotely(
     name, cores = f"wtsne-{uuid.uuid4().hex}", _cores(client)
     groups = grouped_jobs(queue, cores, job_seconds if inputs is None else None)
     # The scheduler takes a batch far faster than its tasks one by one, but keeps no order in it.
-    size = min(-(-len(groups) // _FEWEST_BATCHES), _MOST_PER_BATCH) or 1
+    size = min(-(-len(groups) // _FEWEST_BATCHES), _MOST_PER_BATCH)
+    # It spreads tasks at once only if it sees over two for each core. Fewer all go to the worker
+    # that holds their shared values, and the others steal them over several seconds.
+    size = max(size, 2 * cores + 1 if cores > _FEW_CORES else 1)
     size = size if inputs is None else max(len(groups), 1)  # a graph is run once, for all jobs
     starts = iter(range(0, len(groups), size))
     running: dict[Future, list[int]] = {}
@@ -107,26 +111,32 @@ def _touch(probe: Path, store: Path) -> None:
         raise unseen(store) from None
 
 
-def _run(call: Sealed, shared: list[Any]) -> list[Any]:
-    (task, jobs), rest = call.open(), shared[1] if len(shared) > 1 else ()
-    return [task(*shared[:1], *rest, *job) for job in jobs]
+def _run(call: Sealed, shared: list[Sealed]) -> list[Any]:
+    (task, jobs), rest = call.value, shared[1].value if len(shared) > 1 else ()
+    return [task(*(first.value for first in shared[:1]), *rest, *job) for job in jobs]
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 def _large_graphs() -> dask.config.set:
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
 
 
-def send(client: Client, value: Any) -> Future:
-    """Put a value on the cluster once, for as long as it lives here.
+def send(client: Client, value: Any) -> Future | Sealed:
+    """Return what gives a task the value, `Sealed`. A small one travels with each task.
 
-    As a task, not by `scatter`: scattered data is lost with the workers that hold it, whereas
-    the scheduler can run a task again for a worker that comes later.
+    A larger one is put on the cluster once, for as long as it lives here, and by a task. Scattered
+    data would be lost with the workers that hold it, whereas the scheduler can run a task again.
     """
     with suppress(KeyError, TypeError):
         if _sent[value].client is client and _sent[value].status in ("pending", "finished"):
             return _sent[value]
+    if (sealed := Sealed(value)).nbytes <= _BYTES_IN_TASK:
+        return sealed
     with _large_graphs():
-        future = client.submit(Sealed(value).open, key=f"wtsne-data-{uuid.uuid4().hex}")
+        future = client.submit(partial(_same, sealed), key=f"wtsne-data-{uuid.uuid4().hex}")
     with suppress(TypeError):  # tuples, arrays and the like cannot be remembered
         _sent[value] = future
     return future

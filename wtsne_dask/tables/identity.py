@@ -91,7 +91,8 @@ def _named_files(source: Any, options: TableOptions) -> list[dict[str, Path]] | 
             # The suffix chooses the reader, and among several files the names are a column.
             suffix = table.name.removeprefix(stem_of(table).name).lower()
             name = f"{role}\0{table.relative_to(listing.root or table)}{suffix}"
-            chunks = [file for file in sorted(table.rglob("*")) if file.is_file()]  # of a store
+            inside = sorted(table.rglob("*")) if table.is_dir() else []  # a store
+            chunks = [file for file in inside if file.is_file()]
             for number, file in enumerate(chunks or _needed(table)):
                 groups[bool(role)][f"{name}\0{file.relative_to(table) if chunks else number}"] = (
                     file

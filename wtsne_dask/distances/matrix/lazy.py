@@ -29,7 +29,7 @@ from wtsne_dask.options.metric import Metric
 from wtsne_dask.sampling.effects import DesignEffects
 from wtsne_dask.store.distances import Tiles
 from wtsne_dask.store.files import StorePath
-from wtsne_dask.store.readers import MemoryReader, SampleReader
+from wtsne_dask.store.readers import MemoryReader, StoreReader
 from wtsne_dask.units.comparable import check_comparable
 
 # Fewer bytes stay in the graph, which can then be computed after the client has closed.
@@ -146,10 +146,14 @@ def _loaded_blocks(scanned: ScannedUnits, method: Method, side: int) -> da.Array
         own = effects and effects.take(slice(span.start, span.stop))
         task = partial(_load_block, method, number, scanned.ids[span], own)
         if sent is not None:
-            return partial(task, span), sent
+            return partial(_from_sent, task, span), sent
         return (partial(task, range(len(span)), rows.between(span.start, span.stop)),)
 
     return _block_vector(TileGrid(len(scanned.ids), side), load)
+
+
+def _from_sent(task: Callable[..., _Block], span: range, sent: Any) -> _Block:
+    return task(span, sent.value)
 
 
 def _blocks_to_blend(units: Summaries, side: int) -> da.Array:
@@ -182,9 +186,9 @@ def _load_block(
     ids: np.ndarray,
     effects: DesignEffects | None,
     span: range,
-    rows: Any,
+    rows: MemoryReader | StoreReader,
 ) -> _Block:
-    own: SampleReader = rows.between(span.start, span.stop)
+    own = rows.between(span.start, span.stop)
     units = Summaries(ids, checked_moments(own.first(len(ids)), ids), own, effects=effects)
     with one_blas_thread():
         return _Block(number, method.summarise(units))

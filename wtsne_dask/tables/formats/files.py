@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
@@ -252,10 +253,9 @@ def _folders(file: str) -> dict[str, str]:
 
 def _distinct_names(files: Sequence[Path]) -> list[str]:
     """Name files by their stems, or else by as much of their paths as tells them apart."""
-    for names in (
-        [tidy(stem_of(file).name) for file in files],
-        [tidy(stem_of(file).as_posix()) for file in files],
-    ):
+    stems = list(map(stem_of, files))
+    for spelling in (attrgetter("name"), PurePath.as_posix):
+        names = [tidy(spelling(stem)) for stem in stems]
         if len(set(names)) == len(files):
             return names
     return [file.as_posix() for file in files]

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -29,6 +30,8 @@ FCS_SIGNATURE = re.compile(rb"FCS\d\.\d {2}")  # instruments often put a well or
 URL = re.compile(r"[a-z][a-z0-9+.:-]+:/", re.IGNORECASE)  # Path() folds "://" into ":/"
 # The folders of these keep deleted and replaced rows in their Parquet files.
 _VERSIONED = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
+
+_parts = attrgetter("parts")  # sorts as paths do, several times as fast
 
 
 class Listing(NamedTuple):
@@ -58,7 +61,7 @@ def list_files(source: Any, spared: Any = None) -> Listing | None:
     if twice := [file for file, count in Counter(files).items() if count > 1]:
         raise InputError(f"{twice[0]} is named twice, so its rows would count twice.")
     folders = [_absolute(item) for item in items if _absolute(item).is_dir()]
-    root = os.path.commonpath([*folders, *(file.parent for file in files)])
+    root = os.path.commonpath([*folders, *{file.parent for file in files}])
     left_out = [file for each in found for file in each.left_out]
     return Listing(files, Path(root), left_out, [link for each in found for link in each.broken])
 
@@ -88,8 +91,10 @@ def stem_of(path: PurePath) -> PurePath:
 
 def catalog_of(path: Path) -> list[Path]:
     """Return the file, if there is one, in which SAS keeps the value labels of this one."""
+    if path.suffix.lower() != ".sas7bdat":
+        return []
     beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-    return [file for file in beside if path.suffix.lower() == ".sas7bdat" and file.is_file()][:1]
+    return [file for file in beside if file.is_file()][:1]
 
 
 def _absolute(item: str | os.PathLike) -> Path:
@@ -135,9 +140,9 @@ def _in_folder(folder: Path, spared: Path | None) -> Listing:
                 f"{folder} is a {system} table, whose files also hold rows that were deleted. "
                 f"Load it with a library for {system}, and pass the frame or save it as Parquet."
             )
-    found = [file for file in sorted(_walk(folder)) if file != spared]
-    broken = [link for link in found if _is_broken(link)]
-    kinds = {file: kind for file in found if file.exists() and (kind := format_of(file))}
+    found = {file: file.exists() for file in sorted(_walk(folder), key=_parts) if file != spared}
+    broken = [link for link in found if not found[link]]
+    kinds = {file: kind for file in found if found[file] and (kind := format_of(file))}
     tables = [file for file in kinds if kinds[file] != "notes"] or list(kinds)
     if not tables and broken:
         raise InputError(f"{folder} holds no tables, but links to nothing: {listed(broken, 3)}.")
@@ -164,7 +169,7 @@ def _walk(folder: Path) -> Iterator[Path]:
             continue
         seen.add(current.resolve())
         results = results_in(current)
-        for path in sorted(current.iterdir()):
+        for path in sorted(current.iterdir(), key=_parts):
             # Hidden files and Excel's locks are skipped too.
             if path.name.startswith((".", "_", "~$")) or path in results:
                 continue
@@ -190,4 +195,4 @@ def _in_natural_order(files: list[Path]) -> list[Path]:
     def padded(file: Path) -> str:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.as_posix())
 
-    return sorted(sorted(files), key=padded)
+    return sorted(files, key=lambda file: (padded(file), file.parts))
