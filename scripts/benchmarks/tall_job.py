@@ -51,24 +51,36 @@ def sort_with_polars(source: str, out: Path) -> dict[str, float]:
     return {"read": time.perf_counter() - start}
 
 
+def run_command(source: str, out: Path, scheduler: str | None) -> dict[str, float]:
+    from wtsne_dask.cli.main import program
+
+    sys.argv[1:] = ["run", source, "--unit=unit", "--features=x*", "-o", str(out / "run")]
+    sys.argv += ["--scheduler", scheduler] if scheduler else []
+    if status := program():
+        raise SystemExit(status)
+    return dict(json.loads((out / "run/summary.json").read_bytes())["timings"])
+
+
 def work(step: str, source: str, out: Path) -> dict[str, float]:
     if step == "polars":
         return sort_with_polars(source, out)
     import wtsne_dask as wt
 
     data, options = opened(source)
-    if step == "run":
-        return dict(wt.run(data, out=out / "run", **options).attrs["summary"]["timings"])
     read_units, start = wt.read_units, time.perf_counter()
     read_units(data, store=out / "units.zarr", **options)
     return {"read": time.perf_counter() - start}
 
 
 def main(step: str, source: str, out: str, scheduler: str | None = None) -> None:
-    if scheduler:
-        from distributed import Client
-    with Client(scheduler) if scheduler else nullcontext():
-        Path(out, "timings.json").write_text(json.dumps(work(step, source, Path(out))))
+    if step == "run":
+        timings = run_command(source, Path(out), scheduler)
+    else:
+        if scheduler:
+            from distributed import Client
+        with Client(scheduler) if scheduler else nullcontext():
+            timings = work(step, source, Path(out))
+    Path(out, "timings.json").write_text(json.dumps(timings))
 
 
 if __name__ == "__main__":
