@@ -1,5 +1,6 @@
 """The reference's examples run, the manual's links hold, and everything public is named."""
 
+import json
 import re
 import shutil
 
@@ -15,7 +16,7 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 # Its example writes counties.csv, which must not go through a link into the real data.
 DATA_PAGE = ROOT / "docs/data.md"
 WITH_EXAMPLES = [page for page in PAGES if page not in (*GUIDES, DATA_PAGE) and examples(page)]
-WITHOUT_DATA = ("README.md", "api.md", "clusters.md", "execution.md", "shrinkage.md")
+WITHOUT_DATA = ("README.md", "api.md", "execution.md", "shrinkage.md")
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda p: p.name)
@@ -34,13 +35,26 @@ def test_examples_run(page, request, tmp_path, monkeypatch):
 def test_the_table_of_counties_can_be_made_from_the_published_zip(data, tmp_path, monkeypatch):
     shutil.unpack_archive(data / "election2024/ew24_wbz.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
-    (example,) = examples(DATA_PAGE)
-    example.run({})
+    examples(DATA_PAGE)[0].run({})
     made, used = (
         pd.read_csv(folder / "counties.csv", dtype=str, index_col=0).sort_index()
         for folder in (tmp_path, data / "election2024")
     )
     pd.testing.assert_frame_equal(made, used)
+
+
+def test_the_counts_of_words_can_be_made_from_the_speeches(data, tmp_path, monkeypatch):
+    used = pd.read_csv(data / "histograms/speeches.csv.gz", keep_default_na=False)
+    used = used[used["year"] < 1793]
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(data / "vectors/glove6b_50d_5000.csv.gz", tmp_path)
+    (folder := tmp_path / "package/data").mkdir(parents=True)
+    for (name, president, year), rows in used.groupby(["speech", "president", "year"]):
+        text = ", The ".join(rows["word"].repeat(rows["count"]).str.title()) + " qzx."
+        speech = {"year": int(year), "name": president, "text": text}
+        (folder / f"{name}.json").write_text(json.dumps(speech))
+    examples(DATA_PAGE)[1].run({})
+    pd.testing.assert_frame_equal(pd.read_csv("speeches.csv.gz", keep_default_na=False), used)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

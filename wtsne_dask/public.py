@@ -7,6 +7,7 @@ from typing import Any
 import xarray as xr
 
 from wtsne_dask.messages import for_each_text, for_python, log_new
+from wtsne_dask.units.attributes import convert_attrs, from_netcdf
 
 # These only hand on what an earlier call found, and has said.
 _SILENT = {"open_units", "open_run"}
@@ -17,15 +18,14 @@ def as_public(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def public(*args: Any, **keywords: Any) -> Any:
+        args = tuple(map(from_netcdf, args))
+        keywords = {name: from_netcdf(value) for name, value in keywords.items()}
         known = [warning for each in (*args, *keywords.values()) for warning in _warnings(each)]
         result = function(*args, **keywords)
         if function.__name__ not in _SILENT:
             log_new(_warnings(result), known)
         if isinstance(result, xr.Dataset | xr.DataArray):
-            variables = result.variables.values() if isinstance(result, xr.Dataset) else []
-            holders: list[Any] = [result, *variables]
-            for holder in holders:
-                holder.attrs = for_each_text(for_python, holder.attrs)
+            convert_attrs(result, functools.partial(for_each_text, for_python))
         return result
 
     public.__module__ = "wtsne_dask"  # where pickle finds it

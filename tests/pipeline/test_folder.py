@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -149,6 +150,22 @@ def test_a_run_tells_all_its_warnings_and_saves_as_netcdf(out):
     with xr.open_dataset("run.nc") as saved:
         assert np.array_equal(saved["embedding"], run["embedding"])
         assert json.loads(saved.attrs["summary"]) == run.attrs["summary"]
+
+
+def test_a_run_from_netcdf_works_like_the_run(out):
+    run = wt.open_run(out)
+    run.to_netcdf("run.nc")
+    saved = xr.load_dataset("run.nc")
+    assert str(wt.summary(saved)) == str(wt.summary(run))
+    pd.testing.assert_frame_equal(wt.to_frame(saved), wt.to_frame(run))
+    for find in (wt.associations, wt.estimates, wt.cluster_profiles):
+        assert find(saved).equals(find(run))
+    for name, each in (("saved", saved), ("run", run)):
+        wt.plot_map(each).figure.savefig(f"{name}.png")
+        wt.write_report(each, f"{name}.html")
+    assert Path("saved.png").read_bytes() == Path("run.png").read_bytes()
+    assert Path("saved.html").stat().st_size == pytest.approx(Path("run.html").stat().st_size, 1e-3)
+    assert wt.place("table.csv", saved).equals(wt.place("table.csv", run))
 
 
 def test_parts_of_the_key_keep_their_names_and_types(out):

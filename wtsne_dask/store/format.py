@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from wtsne_dask.errors import InputError
 from wtsne_dask.store.files import StorePath, local_path, locked
 from wtsne_dask.store.messages import from_stored, to_stored
-from wtsne_dask.units.attributes import portable
+from wtsne_dask.units.attributes import convert_attrs, portable
 
 FORMAT_VERSION = 2
 # Units that need nothing newer are written in this one, which version 1.1 reads too.
@@ -108,7 +108,7 @@ def create_array(
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
     """Write labelled data that fits in memory as a new group, with every chunk on disk."""
     plain = dataset.drop_encoding().assign_attrs({ARRAYS_KEY: sorted(map(str, dataset.variables))})
-    _convert_attrs(plain, to_stored)
+    convert_attrs(plain, to_stored)
     encoding = {name: {"compressors": CODECS} for name in plain.variables}
     plain.to_zarr(
         path,
@@ -136,14 +136,8 @@ def read_dataset(path: Path, drop: tuple[str, ...] = ()) -> xr.Dataset:
     for variable in dataset.variables.values():  # zarr spells the byte order, which netCDF minds
         if variable.dtype.byteorder == "<" and not isinstance(variable, xr.IndexVariable):
             variable.data = variable.data.view(variable.dtype.name)
-    _convert_attrs(dataset, from_stored)
+    convert_attrs(dataset, from_stored)
     return portable(dataset)
-
-
-def _convert_attrs(dataset: xr.Dataset, convert: Callable[[Any], dict[str, Any]]) -> None:
-    holders: list[Any] = [dataset, *dataset.variables.values()]
-    for holder in holders:
-        holder.attrs = convert(holder.attrs)
 
 
 def remove_group(path: Path) -> None:

@@ -88,8 +88,9 @@ class DropAudit:
         warnings = []
         if cleaner.table.gaps_expected and (empty := lost.pop("missing feature", 0)):
             units = self._why["no usable row"].sum()
+            cells = "cells" if wanted == cleaner.tally.rows_read else "chosen cells"
             warnings.append(
-                f"{empty:,} of {cleaner.tally.rows_read:,} cells are empty and were left out"
+                f"{empty:,} of {wanted:,} {cells} are empty and were left out"
                 + (f", and with them {units:,} units that have no other." if units else ".")
             )
         if not lost:
