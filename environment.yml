@@ -14,7 +14,6 @@ dependencies:
   - netcdf4 >=1.7.2
   - numba >=0.62,<0.69
   - numpy >=2.0.2
-  - opentsne >=1.0.2
   - pandas >=2.2.3
   - pot >=0.9.5
   - psutil >=6.0
@@ -33,6 +32,7 @@ dependencies:
   - dask-jobqueue >=0.9
   - hypothesis >=6.100
   - openpyxl >=3.1
+  - opentsne >=1.0.2
   - pytest >=8
   - pip
   - pip: # also brings pyreadstat, of which conda-forge's build is too old

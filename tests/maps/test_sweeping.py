@@ -78,10 +78,10 @@ def test_only_labels_give_a_best_setting(grid):
 def test_fifteen_steps_of_lambda_solve_no_pair_twice(monkeypatch, tmp_path):
     solved, solve = [], transport.solve_pairs
 
-    def recording(packed, first, second, p):
+    def recording(packed, first, second, p, limit):
         marks = packed.samples[packed.offsets[:-1], 0]
         solved.extend(map(frozenset, zip(marks[first], marks[second], strict=True)))
-        return solve(packed, first, second, p)
+        return solve(packed, first, second, p, limit)
 
     monkeypatch.setattr(transport, "solve_pairs", recording)
     result = wt.sweep(UNLABELLED, method="exact", perplexity=3, seeds=1)
