@@ -6,6 +6,7 @@ points list again. Nothing here has to be right: a missing arc only costs time.
 
 import numpy as np
 
+from wtsne_dask.kernels.jit import kernel
 from wtsne_dask.kernels.transport.listed import Problem, union
 
 _ARCS, _ARCS_OF_MANY = 9, 4  # that a point lists; and a source, if they far outnumber the targets
@@ -41,13 +42,29 @@ def tightest(problem: Problem, keys: np.ndarray, f: np.ndarray, g: np.ndarray) -
     """Keep the arcs of least reduced cost, once every point has been given a tight one."""
     source, target, reduced = problem.arcs(keys)
     reduced -= f[source] + g[target]
-    for end, count in ((source, len(f)), (target, len(g))):
-        least = np.full(count, np.inf)
-        np.minimum.at(least, end, reduced)
-        reduced -= least[end]
+    _subtract_least(reduced, source, len(f))
+    _subtract_least(reduced, target, len(g))
     # Most sources of a much larger side send all their mass to one target.
-    room = 2 * len(f) + 14 * len(g)
-    return keys[np.sort(np.argsort(reduced, kind="stable")[:room])]
+    return keys[_smallest(reduced, 2 * len(f) + 14 * len(g))]
+
+
+@kernel()
+def _subtract_least(reduced: np.ndarray, end: np.ndarray, points: int) -> None:
+    """Lower each arc's reduced cost by the least among the arcs with the same end."""
+    least = np.full(points, np.inf)
+    for arc in range(len(end)):
+        least[end[arc]] = min(least[end[arc]], reduced[arc])
+    for arc in range(len(end)):
+        reduced[arc] -= least[end[arc]]
+
+
+def _smallest(values: np.ndarray, count: int) -> np.ndarray:
+    """Mark the `count` smallest values, and among equal ones the first, without sorting."""
+    values, count = np.fmin(values, np.inf), min(count, len(values))  # NaN counts as largest
+    largest = np.partition(values, count - 1)[count - 1]
+    marked = values < largest
+    marked[np.flatnonzero(values == largest)[: count - marked.sum()]] = True
+    return marked
 
 
 def _sharpened(
