@@ -21,6 +21,7 @@ from million import checkout
 import wtsne_dask as wt
 
 TURNS = 7
+TURN_SECONDS = 1.0  # a shorter job is repeated, as a single run of it varies by more than 5%
 Job = tuple[Callable[[], xr.Dataset], float, float]  # the units, p, and the least speed-up
 
 
@@ -57,6 +58,7 @@ def jobs(folder: Path) -> dict[str, Job]:
 
 def serve(folder: Path) -> None:
     """Run each job named on standard input, save its matrix and print its seconds."""
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # cores can differ in speed
     known = jobs(folder)
     units_of = cache(lambda name: known[name][0]())
     for name in map(str.strip, sys.stdin):
@@ -67,7 +69,8 @@ def serve(folder: Path) -> None:
 
         with one_thread():
             seconds = best_time(work, 1)
-            seconds = min(seconds, best_time(work, 5)) if seconds < 0.05 else seconds
+            if repeats := int(TURN_SECONDS / seconds):
+                seconds = min(seconds, best_time(work, repeats))
         np.save(folder / "matrix.npy", found[0])
         print(seconds, flush=True)
 
