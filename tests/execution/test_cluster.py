@@ -86,6 +86,18 @@ def test_shared_values_arrive_in_order_and_in_at_most_two_parcels(client, shared
     assert len(client.run_on_scheduler(parcels) - before) == count
 
 
+def test_workers_read_a_large_shared_value_from_a_folder_that_they_all_see(client, tmp_path):
+    def job(values, small, number):
+        task = get_worker().state.tasks[get_worker().get_current_task()]
+        return values[number] + small, values.flags.writeable, len(task.dependencies)
+
+    for factor in (2.0, 3.0):  # a later value is never taken for an earlier one
+        shared = np.arange(10**5) * factor, 0.5
+        found = gather_tasks(job, zip(range(9)), stage="test", shared=shared, folder=tmp_path)
+        assert found == [(number * factor + 0.5, True, 0) for number in range(9)]
+    assert len(list(tmp_path.iterdir())) == 2
+
+
 def test_results_that_wait_are_fetched_together(client, monkeypatch):
     results = run_tasks(str, zip(range(100)), stage="test")
     first = next(results)

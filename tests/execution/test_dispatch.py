@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wtsne_dask.cli.workers import local_cluster
+from wtsne_dask.errors import InputError
 from wtsne_dask.execution.dispatch import grouped_jobs
+from wtsne_dask.execution.sealed import Sealed, SealedFile
 from wtsne_dask.execution.tasks import gather_tasks
 
 
@@ -47,3 +49,11 @@ def test_grouped_jobs_keep_their_results_and_pass_the_scheduler_unopened(tmp_pat
     assert all(writeable)
     assert len(set(tasks)) == 4
     assert set(map(int, (tmp_path / "log").read_text().split())) == workers
+
+
+def test_a_worker_that_does_not_see_that_folder_says_so(tmp_path):
+    (folder := tmp_path / "scratch").mkdir()
+    saved = SealedFile(Sealed("value"), folder)
+    folder.rename(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"cannot see or write .*scratch\."):
+        _ = saved.value

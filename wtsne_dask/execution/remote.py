@@ -18,7 +18,7 @@ from distributed import Client, Future, KilledWorker
 from wtsne_dask.errors import ComputeError
 from wtsne_dask.execution.dispatch import grouped_jobs
 from wtsne_dask.execution.inputs import Inputs
-from wtsne_dask.execution.sealed import Sealed
+from wtsne_dask.execution.sealed import Sealed, SealedFile
 from wtsne_dask.execution.shared_files import unseen
 from wtsne_dask.messages import Option
 from wtsne_dask.options.workers import FIRST_WORKER_WAIT, WORKER_WAIT
@@ -39,6 +39,7 @@ def run_remotely(
     describe: Callable[[int], str],
     inputs: Inputs | None = None,
     job_seconds: float | None = None,
+    folder: Path | None = None,
 ) -> Generator[tuple[int, Any], None, None]:
     """Yield (job number, result) as the jobs finish. Earlier jobs have priority."""
     name, cores = f"wtsne-{uuid.uuid4().hex}", _cores(client)
@@ -55,7 +56,8 @@ def run_remotely(
     # Each worker fetches each shared value from another, so they are packed as two. The first is
     # the bulk, which later stages use again.
     parcels = [shared[0], shared[1:]] if len(shared) > 1 else shared
-    common = [send(client, parcel) for parcel in parcels] if queue and inputs is None else []
+    share = partial(send, client) if folder is None else partial(_saved, folder)
+    common = list(map(share, parcels)) if queue and inputs is None else []
     try:
         while True:
             while len(running) < _MOST_IN_FLIGHT and (rank := next(starts, None)) is not None:
@@ -111,7 +113,7 @@ def _touch(probe: Path, store: Path) -> None:
         raise unseen(store) from None
 
 
-def _run(call: Sealed, shared: list[Sealed]) -> list[Any]:
+def _run(call: Sealed, shared: list[Sealed | SealedFile]) -> list[Any]:
     (task, jobs), rest = call.value, shared[1].value if len(shared) > 1 else ()
     return [task(*(first.value for first in shared[:1]), *rest, *job) for job in jobs]
 
@@ -140,6 +142,12 @@ def send(client: Client, value: Any) -> Future | Sealed:
     with suppress(TypeError):  # tuples, arrays and the like cannot be remembered
         _sent[value] = future
     return future
+
+
+def _saved(folder: Path, value: Any) -> Sealed | SealedFile:
+    """Like `send`, by way of a file. Hundreds of workers take seconds to hand a value round."""
+    sealed = Sealed(value)
+    return sealed if sealed.nbytes <= _BYTES_IN_TASK else SealedFile(sealed, folder)
 
 
 def _next_finished(client: Client, finished: "SimpleQueue[Future]") -> list[Future]:

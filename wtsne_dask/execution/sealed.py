@@ -4,11 +4,15 @@ To open a task, the scheduler would import most of this package, which stalls it
 worker would pickle a shared value anew for each other worker that fetches it.
 """
 
-from functools import cached_property
+import uuid
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from distributed.protocol import pickle
+
+from wtsne_dask.execution.shared_files import unseen
 
 
 class Sealed:
@@ -31,3 +35,25 @@ class Sealed:
     def value(self) -> Any:
         """The value, unpickled once."""
         return pickle.loads(self._pickled, buffers=self._buffers)
+
+
+class SealedFile:
+    """A pickled value in a folder that all workers see, from which each reads it for itself."""
+
+    def __init__(self, sealed: Sealed, folder: Path) -> None:
+        self._path = folder / f"{uuid.uuid4().hex}.partial"
+        self._path.write_bytes(pickle.dumps(sealed))
+
+    @property
+    def value(self) -> Any:
+        """The value, which a process keeps until later ones displace it."""
+        return _loaded(self._path).value
+
+
+@lru_cache(maxsize=2)  # the shared values of one stage
+def _loaded(path: Path) -> Sealed:
+    try:
+        sealed: Sealed = pickle.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise unseen(path.parent) from None
+    return sealed

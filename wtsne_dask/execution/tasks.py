@@ -37,11 +37,13 @@ def run_tasks(
     here: bool = False,
     most_threads: int = sys.maxsize,
     job_seconds: float | None = None,
+    folder: Path | None = None,
 ) -> Iterator[tuple[int, Any]]:
     """Yield (job number, function(*shared, *job)) as the jobs finish, starting with the dearest.
 
     `shared` goes to each worker once; put the largest value first, as that one is kept for later
     calls. `describe` names a job that keeps killing its workers.
+    Given a temporary `folder` that all workers see, they read `shared` from there instead.
     With `inputs`, a job's last argument is the list of what Dask computed for it.
     `here` keeps the jobs in this process, on at most `most_threads` threads as without a cluster.
     Given about how long a job takes, in `job_seconds`, a large cluster runs several in a task.
@@ -64,7 +66,9 @@ def run_tasks(
 
         with watch.from_workers(client) as report:
             task = partial(_run_job, function, report)
-            results = run_remotely(client, task, shared, queue, describe, inputs, job_seconds)
+            results = run_remotely(
+                client, task, shared, queue, describe, inputs, job_seconds, folder
+            )
             with closing(results):
                 for number, result in results:
                     watch.finish(number)

@@ -50,11 +50,10 @@ class Workspace:
     ) -> Iterator[tuple[int, Any]]:
         """Like `run_tasks`."""
         options.setdefault("here", self.scratch.folder is None)
+        options |= {"most_threads": self._threads, "folder": self.scratch.folder}
         start = time.perf_counter()
         try:
-            yield from run_tasks(
-                function, jobs, most_threads=self._threads, job_seconds=_TASK_SECONDS, **options
-            )
+            yield from run_tasks(function, jobs, job_seconds=_TASK_SECONDS, **options)
         finally:
             self.effort.waited += time.perf_counter() - start
 
