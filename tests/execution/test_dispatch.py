@@ -28,6 +28,10 @@ def test_only_a_large_cluster_gets_fewer_tasks(cores, tasks):
     assert len(grouped_jobs(range(5000), cores, 0.4)) == tasks
 
 
+def test_very_short_jobs_share_a_task_on_a_small_cluster_too():
+    assert {len(group) for group in grouped_jobs(range(700), 2, 0.05)} == {7}
+
+
 def test_grouped_jobs_keep_their_results_and_pass_the_scheduler_unopened(tmp_path):
     def opened(log):
         with log.open("a") as file:
@@ -47,7 +51,7 @@ def test_grouped_jobs_keep_their_results_and_pass_the_scheduler_unopened(tmp_pat
     results, writeable, tasks = zip(*found, strict=True)
     assert list(results) == list(range(0, 60, 2))
     assert all(writeable)
-    assert len(set(tasks)) == 4
+    assert len(set(tasks)) == 3
     assert set(map(int, (tmp_path / "log").read_text().split())) == workers
 
 
