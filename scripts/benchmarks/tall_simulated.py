@@ -23,6 +23,7 @@ import wtsne_dask as wt
 from wtsne_dask.execution import tasks
 from wtsne_dask.options.table import TableOptions
 from wtsne_dask.tables import identity
+from wtsne_dask.tables.formats.paths import with_files_listed
 from wtsne_dask.tables.ingest import workspace
 
 FILES, TIMED_TASKS = 10_000, 8
@@ -65,8 +66,9 @@ def running_by(runner: Callable[..., Iterator[tuple[int, Any]]]) -> Iterator[Non
 
 def read(table: Path, store: Path) -> None:
     """Do what a run does until its units are stored."""
-    identity.source_identity(table, TableOptions(**OPTIONS))
-    wt.read_units(table, store=store, **OPTIONS)
+    files = with_files_listed(table)
+    identity.source_identity(files, TableOptions(**OPTIONS))
+    wt.read_units(files, store=store, **OPTIONS)
 
 
 def rehearse(table: Path, store: Path) -> list[Stage]:

@@ -30,6 +30,7 @@ from wtsne_dask.store.format import VERSION_KEY, read_attrs
 from wtsne_dask.store.rows import DamagedUnits
 from wtsne_dask.store.units import open_units
 from wtsne_dask.store.writing import publish_units, save_units
+from wtsne_dask.tables.formats.paths import with_files_listed
 from wtsne_dask.tables.identity import source_files, source_identity
 from wtsne_dask.tables.ingest import Effort, Ingested
 from wtsne_dask.uncertainty.checks import refuse_impossible_checks
@@ -58,7 +59,10 @@ def load_units(
         and store.samefile(local_path(source))
     ):
         return _accept(given, options, store)
-    identity = source_identity(source, options.table) if given is None else None
+    identity = None
+    if given is None:
+        source = with_files_listed(source, options.table.unit_info)
+        identity = source_identity(source, options.table)
     if identity is not None and read_attrs(store).get(_SOURCE_KEY) == identity:
         shutil.rmtree(scratch_beside(store), ignore_errors=True)  # of a killed run on other data
         with suppress(DamagedUnits):
@@ -86,6 +90,7 @@ def load_for_dry_run(
     """Return the units for a dry run: stored in `scratch`, and checked by their sizes alone."""
     given, start = _ready_made(source, options.table), time.perf_counter()
     if given is None:
+        source = with_files_listed(source, options.table.unit_info)
         source_identity(source, options.table)  # a run takes the time for this too
     hashing = time.perf_counter() - start
     units, effort = _stored(source, given, options.table, scratch, scratch)

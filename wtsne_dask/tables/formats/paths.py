@@ -48,6 +48,8 @@ def list_files(source: Any, spared: Any = None) -> Listing | None:
 
     `spared` is a file with another role, which may lie among the others.
     """
+    if isinstance(source, Listing):
+        return source
     items = list(source) if isinstance(source, list | tuple) else [source]
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         return None
@@ -64,6 +66,11 @@ def list_files(source: Any, spared: Any = None) -> Listing | None:
     root = os.path.commonpath([*folders, *{file.parent for file in files}])
     left_out = [file for each in found for file in each.left_out]
     return Listing(files, Path(root), left_out, [link for each in found for link in each.broken])
+
+
+def with_files_listed(source: Any, spared: Any = None) -> Any:
+    """Return a source whose files are looked up once, so that all later steps see the same ones."""
+    return list_files(source, spared) or source
 
 
 def format_of(path: Path) -> str | None:
