@@ -11,11 +11,13 @@ import numpy as np
 import pytest
 from distributed import Client
 
+import wtsne_dask as wt
 from tests.support import ROOT, units_from
 from wtsne_dask import progress
 from wtsne_dask.execution.tasks import gather_tasks
 from wtsne_dask.execution.watch import Watch
 from wtsne_dask.kernels.transport import solve_pairs
+from wtsne_dask.maps import descent
 from wtsne_dask.units.layout import load_packed
 
 ON_LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
@@ -46,6 +48,22 @@ def test_a_terminal_gets_one_line_redrawn(monkeypatch, capsys):
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1
     assert shown.count("\rpairs") >= 3600
+
+
+def test_the_time_left_for_a_map_does_not_go_by_its_compilation(monkeypatch, capsys):
+    now, take_step = [0.0], descent.take_step
+
+    def timed_step(*arguments):
+        now[0] += 1 / 64 if now[0] else 600
+        take_step(*arguments)
+
+    monkeypatch.setattr("tqdm.std.time", lambda: now[0])
+    monkeypatch.setattr(descent, "take_step", timed_step)
+    distances = wt.distance_matrix(units_from(np.random.default_rng(0).random((20, 5, 2))))
+    with progress.showing(True):
+        wt.embed(distances, perplexity=5)
+    first = next(line for line in capsys.readouterr().err.splitlines() if line.startswith("map"))
+    assert first.endswith("00:01, 00:10 left")
 
 
 def test_a_long_pair_reports_as_it_goes():

@@ -64,6 +64,8 @@ def descend(
             for _ in range(phase.iterations):
                 gradient = together(objective.gradient(points, phase.exaggeration))
                 take_step(points, gradient, step, gains, float(phase.rate), phase.momentum)
+                if not progress.n:  # the first step may compile, and is no guide to the time left
+                    progress.unpause()
                 progress.update()
             # This re-sorts the tree, on whose order the rounding of seeded maps depends.
             objective.gradient(points)
