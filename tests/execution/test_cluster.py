@@ -30,10 +30,7 @@ UNITS = units_from(random_clouds(24))
 
 @pytest.fixture(scope="module")
 def cluster():
-    with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        local_cluster(2) as started,
-    ):
+    with local_cluster(2) as started:
         yield started
 
 
@@ -41,7 +38,7 @@ def cluster():
 def client(cluster):
     with Client(cluster) as connected:
         cluster.scale(2)
-        connected.wait_for_workers(2)
+        connected.wait_for_workers(2, timeout=120)
         yield connected
 
 
@@ -120,8 +117,14 @@ def test_shared_data_outlives_a_killed_worker(client, tmp_path):
     assert (tmp_path / "died").exists()
 
 
-def test_a_task_that_kills_every_worker_is_named(client):
-    with pytest.raises(ComputeError, match=r"keep dying on tile 0.*`max_samples`"):
+def test_a_task_that_kills_every_worker_is_named():
+    # A cluster of its own: Dask does not replace a worker that is killed while it restarts.
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        local_cluster(2) as doomed,
+        Client(doomed),
+        pytest.raises(ComputeError, match=r"keep dying on tile 0.*`max_samples`"),
+    ):
         gather_tasks(os._exit, [(1,)], stage="test", describe="tile {}".format)
 
 
