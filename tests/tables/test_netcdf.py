@@ -86,6 +86,19 @@ def test_unwritten_and_invalid_cells_are_counted_as_gaps(tmp_path, stored, attrs
     assert sum(units.attrs["audit"]["rows_dropped"].values()) == 3 * stored.size - len(meant)
 
 
+@pytest.mark.parametrize(("dtype", "default"), [("i1", -127), ("u1", 255)])
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_unwritten_bytes_are_kept_and_pointed_out(tmp_path, dtype, default, scale):
+    stored, attrs = np.array([[2, 4]], dtype), {"scale_factor": scale} if scale != 1 else {}
+    units = wt.read_units(write(path := tmp_path / "v.nc", stored, attrs, rows=2), unit="site")
+    assert values(units) == [scale * value for value in (2, 4, default, default)]
+    assert f"holds the byte {default}, which netCDF puts" in said(units)
+    for declared in ({"missing_value": default}, {"valid_range": [0, 9]}):
+        declared = {name: np.array(value, dtype) for name, value in declared.items()}
+        units = wt.read_units(write(path, stored, attrs | declared, rows=2), unit="site")
+        assert values(units) == [2 * scale, 4 * scale] and "holds the byte" not in said(units)
+
+
 def test_a_valid_range_that_may_be_untrue_loses_nothing(tmp_path):
     path = write(tmp_path / "v.nc", np.float32([[280, 290]]), {"valid_min": 200.0}, rows=1)
     with xr.set_options(keep_attrs=True):

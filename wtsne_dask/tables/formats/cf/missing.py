@@ -33,9 +33,17 @@ def missing_among(values: np.ndarray, variable: xr.Variable, warn: Warn) -> np.n
                 f"holds {fill}, which zarr puts in cells that were never written. If it is not "
                 f"data, give {Option('missing_codes', str(fill))}"
             )
-    for code in _as_held(_default_fill(variable), variable):
-        gaps |= values == code
-    return gaps | _invalid(values, variable, gaps, warn)
+    default = _default_fill(variable)
+    unwritten = np.isin(values, _as_held(default, variable))
+    if default.itemsize > 1:  # by the conventions, every value of a byte is valid
+        gaps |= unwritten
+    gaps |= _invalid(values, variable, gaps, warn)
+    if (unwritten & ~gaps).any():
+        warn(
+            f"holds the byte {default[0]}, which netCDF puts in cells that were never written. It "
+            "counts as data. If it is not, declare it in the attribute `missing_value`."
+        )
+    return gaps
 
 
 def _invalid(values: np.ndarray, variable: xr.Variable, gaps: np.ndarray, warn: Warn) -> np.ndarray:
@@ -79,7 +87,7 @@ def _default_fill(variable: xr.Variable) -> np.ndarray:
     from netCDF4 import default_fillvals
 
     stored = np.dtype(variable.encoding["dtype"])
-    if stored.kind not in "iuf" or stored.itemsize == 1 or _is_unsigned(known):  # all is data
+    if stored.kind not in "iuf" or _is_unsigned(known):
         return np.empty(0)
     return _cast(default_fillvals.get(stored.str[1:]), stored)
 
