@@ -62,7 +62,9 @@ def test_random_variables_equal_netcdf4s_masked_values(tmp_path, dtype, declared
     if "unsigned" in declared and dtype in ("i1", "i2") and "fill" in declared:
         attrs["_Unsigned"] = "true"
     fill, form = kind(8) if "fill" in declared else None, rng.choice(["NETCDF4", CLASSIC[2]])
-    path = write(tmp_path / "v.nc", stored, attrs, rows=4, fill=fill, format=form)
+    # netCDF4 masks unwritten bytes without a `_FillValue`, which by the conventions are data.
+    rows = 3 if stored.itemsize == 1 and fill is None else 4
+    path = write(tmp_path / "v.nc", stored, attrs, rows=rows, fill=fill, format=form)
     with netCDF4.Dataset(path) as file:
         expected = file["v"][:].compressed()
     np.testing.assert_allclose(values(wt.read_units(path, unit="site")), expected, rtol=1e-6)
