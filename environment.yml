@@ -9,7 +9,7 @@ dependencies:
   - chardet >=7.4
   - dask >=2026.7
   - filelock >=4.1
-  - leidenalg >=0.10.2
+  - leidenalg >=0.12
   - matplotlib-base >=3.9
   - netcdf4 >=1.7.2
   - numba >=0.62,<0.69
@@ -21,11 +21,11 @@ dependencies:
   - python-calamine >=0.4,<0.13
   - python-igraph >=1.0
   - pyyaml >=6
-  - scikit-learn >=1.6
+  - scikit-learn >=1.7
   - scipy >=1.14
   - threadpoolctl >=3.5
   - tqdm >=4.66
-  - xarray >=2025.7
+  - xarray >=2026.7
   - zarr >=3.1.6
   # Extras and tests
   - anndata >=0.12

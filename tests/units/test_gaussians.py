@@ -11,7 +11,11 @@ COVARIANCE = FACTOR @ FACTOR.transpose(0, 2, 1)
 
 
 def test_distances_are_those_of_the_closed_form(tmp_path):
-    expected = ot.gaussian.bures_wasserstein_distance(MEAN, MEAN + 0, COVARIANCE, COVARIANCE + 0)
+    units, between = (
+        list(zip(MEAN, COVARIANCE, strict=True)),
+        ot.gaussian.bures_wasserstein_distance,
+    )
+    expected = np.array([[between(m, n, a, b) for n, b in units] for m, a in units])
     wt.save_units(wt.gaussian_units(MEAN, COVARIANCE), tmp_path / "store")
     order = list(map(str, range(12)))
     found = wt.distance_matrix(wt.open_units(tmp_path / "store")).sel(unit=order, other=order)
